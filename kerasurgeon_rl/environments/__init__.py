@@ -1,0 +1,1 @@
+"""Games, and the frames that an agent sees of them."""
