@@ -1,0 +1,1 @@
+"""What a model is made of, and which of its channels must go together."""
