@@ -1,0 +1,1 @@
+"""Watching the outputs of layers, batch by batch."""
