@@ -1,0 +1,1 @@
+"""Building the smaller model that a plan describes, and repairing it."""

@@ -1,0 +1,1 @@
+"""Refitting what consumes the cut channels, by least squares and without labels."""
