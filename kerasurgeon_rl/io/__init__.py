@@ -1,0 +1,1 @@
+"""Model files, other libraries' checkpoints, and data sets."""
