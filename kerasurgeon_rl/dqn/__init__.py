@@ -1,0 +1,1 @@
+"""Deep Q-learning: recipe, network, replay, learner, loop and run folder."""

@@ -1,0 +1,143 @@
+"""Training an agent on a game, or a classifier on data, into a run folder."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasurgeon_rl import run_folder
+from kerasurgeon_rl.agents import check_plays, q_network, standardising
+from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
+from kerasurgeon_rl.dqn.strategy import default_strategy, is_chief
+from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
+from kerasurgeon_rl.dqn.trainer import Trainer
+from kerasurgeon_rl.environments.games import GameLike, find_game
+from kerasurgeon_rl.environments.play import sample_states
+from kerasurgeon_rl.errors import ArgumentError, TrainingError
+from kerasurgeon_rl.files import PathLike
+from kerasurgeon_rl.fitting import fit_classifier
+from kerasurgeon_rl.io.datasets import DataLike
+from kerasurgeon_rl.io.models import ModelLike, as_model
+from kerasurgeon_rl.naming import agent_name
+from kerasurgeon_rl.plan import Plan
+from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+from kerasurgeon_rl.targets import is_data
+
+DEFAULT_STEPS = 500_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """`score` is the mean of recent training episodes, or accuracy on data kept out of training."""
+
+    model: keras.Model
+    folder: Path
+    steps: int
+    steps_per_second: float
+    score: float | None
+
+
+def train(
+    target: GameLike | DataLike,
+    output: PathLike,
+    *,
+    init: ModelLike | None = None,
+    recipe: str | Recipe = "fast",
+    steps: int | None = None,
+    seed: int = 0,
+    precision: str = "auto",
+    strategy: tf.distribute.Strategy | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    tensorboard: bool = False,
+    preprocess: str | None = None,
+    overwrite: bool = False,
+) -> Run:
+    """Train a DQN on a game, or fine-tune the classifier `init` on labelled data.
+
+    ```python
+    run = ks.train("pong", "runs/pong", steps=600_000)
+    ```
+
+    For a game, the same call resumes the run, and more `steps` extend it. Callbacks see one
+    epoch for each row of `metrics.csv`. `init` itself is not changed.
+    """
+    strategy = checked_strategy(strategy)
+    if is_data(target):
+        if init is None:
+            raise ArgumentError("Training on data needs a model to start from: give --init.")
+        with strategy.scope():
+            model = _copy(as_model(init))
+        data: Any = target
+        fitted = fit_classifier(
+            model, data, Path(output), steps, seed, callbacks, preprocess, overwrite
+        )
+        return Run(model, Path(output), *fitted)
+
+    game = find_game(target)  # type: ignore[arg-type]
+    steps = DEFAULT_STEPS if steps is None else steps
+    trainer = Trainer(game, find_recipe(recipe), steps, seed, strategy, precision)
+    start = None if init is None else as_model(init)
+    if start is not None:
+        check_plays(start, game)
+
+    def make_model(_: Path) -> keras.Model:
+        if start is not None:
+            return _copy(start)
+        actions, padding = len(game.action_names), trainer.recipe.padding
+        if not trainer.recipe.standardise:
+            return q_network(actions, padding=padding, seed=seed)
+        rescaling = standardising(sample_states(game, 256, seed))
+        return q_network(actions, padding=padding, rescaling=rescaling, seed=seed)
+
+    origin = {"init": None if start is None else fingerprint(start)}
+    return run_agent(trainer, output, make_model, origin, callbacks, tensorboard, overwrite)
+
+
+def run_agent(
+    trainer: Trainer,
+    output: PathLike,
+    make_model: Callable[[Path], keras.Model],
+    origin: dict[str, Any],
+    callbacks: Sequence[keras.callbacks.Callback],
+    tensorboard: bool,
+    overwrite: bool,
+) -> Run:
+    """`origin` says where the starting model came from. A resumed run must give the same."""
+    if tensorboard:
+        require_tensorboard()
+    game, chief = trainer.game, is_chief(trainer.strategy)
+    settings = {"game": game.name, "seed": trainer.seed, **origin, "recipe": asdict(trainer.recipe)}
+    claim = run_folder.claimed(output, settings, overwrite) if chief else nullcontext(Path(output))
+    with claim as folder:
+        model = make_model(folder)
+        model.name = agent_name(game.name)
+        if tensorboard and chief:
+            callbacks = [*callbacks, TensorBoardRows(folder / run_folder.TENSORBOARD)]
+        try:
+            steps, metrics = trainer.run(model, folder, callbacks)
+        except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+            raise TrainingError("Another worker has stopped. Start all again to resume.") from error
+    return Run(model, folder, steps, steps / max(metrics.seconds, 1e-9), metrics.recent_score())
+
+
+def checked_strategy(strategy: tf.distribute.Strategy | None) -> tf.distribute.Strategy:
+    if keras.backend.backend() != "tensorflow":
+        raise TrainingError("Training needs Keras's TensorFlow backend: KERAS_BACKEND=tensorflow.")
+    return strategy or default_strategy()
+
+
+def fingerprint(model: keras.Model) -> str:
+    digest = hashlib.sha256()
+    for weight in model.get_weights():
+        digest.update(np.asarray(weight).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _copy(model: keras.Model) -> keras.Model:
+    return prune_and_transplant(model, Plan({}))
