@@ -1,0 +1,45 @@
+"""What the benchmarks have in common."""
+
+import csv
+import os
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def reference_data() -> Path:
+    if "KST_REFERENCE_DATA" not in os.environ:
+        raise SystemExit("Set KST_REFERENCE_DATA: docs/benchmarks.md lists what the folder holds.")
+    return Path(os.environ["KST_REFERENCE_DATA"])
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def side_by_side(*works: Callable[[], object], turns: int = 3) -> list[float]:
+    """The median seconds of each. They take turns, so that all meet the same noise."""
+    times = [[seconds(work) for work in works] for _ in range(turns)]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+class Table:
+    """Prints each row as it comes, and keeps all of them in `results/NAME.csv`."""
+
+    def __init__(self, name: str) -> None:
+        self._path, self._rows = RESULTS / f"{name}.csv", []
+
+    def add(self, **row: object) -> None:
+        row = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in row.items()}
+        print(row, flush=True)
+        self._rows.append(row)
+        with self._path.open("w", newline="") as file:
+            columns = dict.fromkeys(key for each in self._rows for key in each)
+            writer = csv.DictWriter(file, columns, lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(self._rows)
