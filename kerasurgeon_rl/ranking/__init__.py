@@ -1,0 +1,1 @@
+"""Ranking trained networks by how well they suit a new task."""

@@ -1,0 +1,78 @@
+"""Rank, prune, train."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import keras
+import tensorflow as tf
+
+from kerasurgeon_rl import run_folder
+from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
+from kerasurgeon_rl.dqn.strategy import is_chief
+from kerasurgeon_rl.dqn.trainer import Trainer
+from kerasurgeon_rl.environments.games import GameLike, find_game
+from kerasurgeon_rl.errors import ArgumentError, ModelError
+from kerasurgeon_rl.files import PathLike, write_text
+from kerasurgeon_rl.io.models import load_model
+from kerasurgeon_rl.ranking.ranker import SourceRanker
+from kerasurgeon_rl.ranking.sources import SourceLike, listed_sources
+from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+from kerasurgeon_rl.targets import is_data
+from kerasurgeon_rl.training import DEFAULT_STEPS, Run, checked_strategy, run_agent
+
+
+def transfer_agent(
+    target: GameLike,
+    output: PathLike,
+    *,
+    sources: SourceLike | Iterable[SourceLike] | None = None,
+    keep: float | Literal["auto"] = 0.5,
+    alpha: float = 0.5,
+    recipe: str | Recipe = "fast",
+    steps: int | None = None,
+    seed: int = 0,
+    precision: str = "auto",
+    strategy: tf.distribute.Strategy | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    tensorboard: bool = False,
+    overwrite: bool = False,
+) -> Run:
+    """Cut the source that suits `target` best, give it a fresh head, and train it.
+
+    ```python
+    run = ks.transfer_agent("pong", "runs/pong")
+    ```
+
+    The folder also gets `ranking.json` and `plan.json`. The same call resumes, as in `train`.
+    """
+    if is_data(target):
+        raise ArgumentError(
+            "`transfer` takes a game. For a data set, use `kst prune MODEL --target DATA` and then "
+            "`kst train DATA --init`."
+        )
+    game, ranker = find_game(target), SourceRanker(keep, alpha, seed=seed)
+    steps = DEFAULT_STEPS if steps is None else steps
+    trainer = Trainer(game, find_recipe(recipe), steps, seed, checked_strategy(strategy), precision)
+    listed = listed_sources(sources, game)
+    resuming = (Path(output) / run_folder.MODEL).exists() and not overwrite
+    for source in () if resuming else listed:
+        source.open()  # A bad source is refused before the folder is touched.
+
+    def make_model(folder: Path) -> keras.Model:
+        if resuming:
+            return load_model(folder)
+        ranking = ranker.rank(listed, game)
+        if (best := ranking[0]).silent:
+            raise ModelError(f"Every source is silent on {game.name}. Train from scratch instead.")
+        if is_chief(trainer.strategy):
+            document = {"version": 1, "ranking": [each.figures() for each in ranking]}
+            write_text(folder / run_folder.RANKING, json.dumps(document, indent=2) + "\n")
+            best.plan.save(folder / run_folder.PLAN, overwrite=True)
+        return prune_and_transplant(best.source.open()[0], best.plan)
+
+    # The zoo may grow between releases, and that must not stop a run from resuming.
+    names = "zoo" if sources is None else [source.label for source in listed]
+    origin = {"sources": names, "keep": keep, "alpha": alpha}
+    return run_agent(trainer, output, make_model, origin, callbacks, tensorboard, overwrite)
