@@ -1,0 +1,1 @@
+"""The `kst` command. Each module parses, calls the library and prints."""

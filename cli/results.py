@@ -1,0 +1,49 @@
+"""Printing the results that several commands share."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from .display import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from kerasurgeon_rl.report import Report
+    from kerasurgeon_rl.training import Run
+
+
+def print_report(report: "Report", output: str, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(report))
+    else:
+        before, after = report.before, report.after
+        sizes = {
+            "parameters": (before.params, after.params),
+            "MACs": (before.macs, after.macs),
+            "file bytes": (before.file_bytes, after.file_bytes),
+            "ms for a batch of 16": (round(before.latency_ms, 1), round(after.latency_ms, 1)),
+        }
+        rows = [(name, a, b, f"{a / b:.2f}×" if b else "") for name, (a, b) in sizes.items()]
+        if after.accuracy is not None:
+            rows.append(("accuracy", f"{before.accuracy:.1%}", f"{after.accuracy:.1%}", ""))  # type: ignore[arg-type]
+        print_table(["", "before", "after", "cut by"], rows)
+        if report.agreement is not None:
+            say(f"Same answer on {report.agreement:.1%} of {report.checked} samples kept out.")
+        print_held(report.held)
+        say(f"Wrote {output}")
+    if report.warning:
+        say(report.warning, err=True)
+
+
+def print_held(held: dict[str, str]) -> None:
+    for layer, reason in held.items():
+        say(f"Held the channels of {layer}: {reason}.")
+
+
+def print_run(run: "Run", as_json: bool) -> None:
+    if as_json:
+        print_json(
+            {"steps": run.steps, "steps_per_second": run.steps_per_second, "score": run.score}
+        )
+        return
+    score = "" if run.score is None else f" Score: {run.score:,.3g}."
+    say(f"Trained for {run.steps:,} steps, at {run.steps_per_second:,.0f} a second.{score}")
+    say(f"Wrote {run.folder}")
