@@ -39,14 +39,15 @@ model_output = _together(
     click.option("-o", "--output", required=True, metavar="FILE", help="The .keras file to write."),
     overwrite,
 )
+sources = click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="MODEL[@GAME]",
+    help="A model, a run or a folder of runs. Repeat for more. Default for a game: the zoo.",
+)
 ranking = _together(
-    click.option(
-        "--source",
-        "sources",
-        multiple=True,
-        metavar="MODEL[@GAME]",
-        help="A model, a run or a folder of runs. Repeat for more. Default: the zoo.",
-    ),
+    sources,
     click.option(
         "--keep",
         default="0.5",
@@ -62,6 +63,14 @@ ranking = _together(
         show_default=True,
         help="The weight of the state distance against the action distance.",
     ),
+    click.option(
+        "--score",
+        type=click.Choice(["logme", "h-score", "neighbours"]),
+        default="logme",
+        show_default=True,
+        help="For a data set, how its classes' separation is measured.",
+    ),
+    preprocess,
 )
 training = _together(
     click.option("-o", "--output", required=True, metavar="RUN", help="The run folder."),
@@ -87,9 +96,13 @@ def training_arguments(
 
 def check_target(target: str | None) -> None:
     """Refuse an unknown game before Keras is imported."""
-    if target is not None:
+    if target is not None and not is_data(target):
         from kerasurgeon_rl.environments.games import find_game
-        from kerasurgeon_rl.targets import is_data
 
-        if not is_data(target):
-            find_game(target)
+        find_game(target)
+
+
+def is_data(target: str) -> bool:
+    from kerasurgeon_rl import targets  # It imports the emulator, which `--help` can do without.
+
+    return targets.is_data(target)

@@ -28,8 +28,14 @@ if TYPE_CHECKING:
     from kerasurgeon_rl.evaluation import evaluate as evaluate
     from kerasurgeon_rl.io.models import load_model as load_model
     from kerasurgeon_rl.io.models import save_model as save_model
+    from kerasurgeon_rl.pictures.cuts import plot_kernels as plot_kernels
+    from kerasurgeon_rl.pictures.cuts import plot_widths as plot_widths
+    from kerasurgeon_rl.pictures.distances import plot_distances as plot_distances
+    from kerasurgeon_rl.pictures.figures import save_picture as save_picture
+    from kerasurgeon_rl.pictures.learning import plot_curves as plot_curves
     from kerasurgeon_rl.plan import Plan as Plan
-    from kerasurgeon_rl.ranking.ranker import Ranked as Ranked
+    from kerasurgeon_rl.ranking.places import Ranked as Ranked
+    from kerasurgeon_rl.ranking.places import Scored as Scored
     from kerasurgeon_rl.ranking.ranker import SourceRanker as SourceRanker
     from kerasurgeon_rl.ranking.sources import Source as Source
     from kerasurgeon_rl.selection.selector import KernelSelector as KernelSelector
@@ -37,9 +43,11 @@ if TYPE_CHECKING:
     from kerasurgeon_rl.structure.rules.table import surgery_rule as surgery_rule
     from kerasurgeon_rl.structure.site import Site as Site
     from kerasurgeon_rl.structure.summary import inspect as inspect
+    from kerasurgeon_rl.study.comparison import compare as compare
     from kerasurgeon_rl.surgery.transplant import prune_and_transplant as prune_and_transplant
     from kerasurgeon_rl.training import train as train
     from kerasurgeon_rl.transfer import transfer_agent as transfer_agent
+    from kerasurgeon_rl.transfer import transfer_classifier as transfer_classifier
 
 # TensorFlow leaves oneDNN off on processors without AVX-512, where it trains 1.5 times as fast.
 if platform.machine() in ("x86_64", "AMD64"):
@@ -58,17 +66,23 @@ _NAMES = {
     "TrainingError",
     "evaluation": "accuracy evaluate",
     "io.models": "load_model save_model",
+    "pictures.cuts": "plot_kernels plot_widths",
+    "pictures.distances": "plot_distances",
+    "pictures.figures": "save_picture",
+    "pictures.learning": "plot_curves",
     "plan": "Plan",
-    "ranking.ranker": "Ranked SourceRanker",
+    "ranking.places": "Ranked Scored",
+    "ranking.ranker": "SourceRanker",
     "ranking.sources": "Source",
     "selection.selector": "KernelSelector",
     "shrinking": "shrink",
     "structure.rules.table": "surgery_rule",
     "structure.site": "Site",
     "structure.summary": "inspect",
+    "study.comparison": "compare",
     "surgery.transplant": "prune_and_transplant",
     "training": "train",
-    "transfer": "transfer_agent",
+    "transfer": "transfer_agent transfer_classifier",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_MODULES)

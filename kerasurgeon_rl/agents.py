@@ -4,7 +4,7 @@ import keras
 import numpy as np
 
 from kerasurgeon_rl.environments.games import Game
-from kerasurgeon_rl.environments.play import Policy
+from kerasurgeon_rl.environments.play import Policy, sample_states
 from kerasurgeon_rl.environments.stacked import STATE_SHAPE
 from kerasurgeon_rl.errors import ModelError
 from kerasurgeon_rl.naming import agent_name
@@ -46,6 +46,14 @@ def q_network(
     x = keras.layers.Dense(widths[-1], "relu", kernel_initializer=next(glorot), name="hidden")(x)
     values = keras.layers.Dense(actions, kernel_initializer=next(glorot), name="q_values")(x)
     return keras.Model(frames, values, name=agent_name(game) if game else "q_network")
+
+
+def fresh_agent(
+    game: Game, padding: str, standardise: bool, seed: int, widths: tuple[int, ...] = NATURE_WIDTHS
+) -> keras.Model:
+    rescaling = standardising(sample_states(game, 256, seed)) if standardise else (1 / 255, 0.0)
+    actions = len(game.action_names)
+    return q_network(actions, widths, padding=padding, rescaling=rescaling, seed=seed)
 
 
 def standardising(pixels: np.ndarray) -> tuple[float, float]:

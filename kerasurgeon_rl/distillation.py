@@ -10,10 +10,9 @@ from keras import ops
 
 from kerasurgeon_rl import progress
 from kerasurgeon_rl.errors import ArgumentError, DataError
-from kerasurgeon_rl.plan import Plan
 from kerasurgeon_rl.samples import Samples
 from kerasurgeon_rl.selection.sensitivity import are_probabilities
-from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+from kerasurgeon_rl.surgery.transplant import copy_of
 
 LEARNING_RATE, BATCH_SIZE, MOST_BYTES = 3e-4, 32, 1e9
 
@@ -32,7 +31,7 @@ def distill(
     if len(inputs[0]) < 2:
         raise DataError("Distilling needs at least two samples.")
     targets = Inference(original).predict(tuple(inputs), verbose=0)
-    student = prune_and_transplant(small, Plan({}))
+    student = copy_of(small)
     trainee, held_out = Inference(student), max(1, len(inputs[0]) // 10)
     if [o.shape[1:] for o in trainee([x[:1] for x in inputs])] != [t.shape[1:] for t in targets]:
         raise ArgumentError("The two models have different outputs, so one cannot copy the other.")

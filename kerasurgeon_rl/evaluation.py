@@ -12,7 +12,7 @@ from kerasurgeon_rl import progress
 from kerasurgeon_rl.agents import check_plays, greedy_policy
 from kerasurgeon_rl.environments.games import GameLike, find_game
 from kerasurgeon_rl.environments.play import play_episodes
-from kerasurgeon_rl.errors import ArgumentError, DataError, OutputError, require_count
+from kerasurgeon_rl.errors import ArgumentError, OutputError, require_count
 from kerasurgeon_rl.files import PathLike, check_writable, written_whole
 from kerasurgeon_rl.io.datasets import Data, DataLike, load_data
 from kerasurgeon_rl.io.models import ModelLike, as_model
@@ -77,15 +77,14 @@ def accuracy(model: ModelLike, data: DataLike, preprocess: str | None = None) ->
     """The share of labelled samples that a classifier gets right."""
     model = as_model(model)
     loaded = load_data(data, model, preprocess, split="test")
-    labels = loaded.classes()
-    check_classes(predictions(model, loaded, np.arange(len(loaded))[:_BATCH_SIZE]), labels)
-    return accuracy_of(predictions(model, loaded, np.arange(len(loaded))), labels)
+    labels = loaded.classes().for_model(model)
+    return accuracy_of(predictions(model, loaded), labels)
 
 
-def predictions(model: keras.Model, data: Data, indices: np.ndarray) -> np.ndarray:
+def predictions(model: keras.Model, data: Data) -> np.ndarray:
     """The model's first output."""
-    batches = np.split(indices, range(_BATCH_SIZE, len(indices), _BATCH_SIZE))
-    outputs = (model.predict_on_batch(data.take(b)) for b in progress.track(batches, "Predicting"))
+    starts = progress.track(range(0, len(data), _BATCH_SIZE), "Predicting")
+    outputs = (model.predict_on_batch(data[at : at + _BATCH_SIZE].samples()) for at in starts)
     return np.concatenate([keras.tree.flatten(output)[0] for output in outputs]).astype(np.float32)
 
 
@@ -98,15 +97,3 @@ def decisions(outputs: np.ndarray) -> np.ndarray:
 
 def accuracy_of(outputs: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean(decisions(outputs) == labels))
-
-
-def fits_classes(outputs: np.ndarray, labels: np.ndarray) -> bool:
-    return outputs.ndim == 2 and labels.max() < max(outputs.shape[1], 2)
-
-
-def check_classes(outputs: np.ndarray, labels: np.ndarray) -> None:
-    if not fits_classes(outputs, labels):
-        raise DataError(
-            f"The labels go up to {labels.max()}, but the model's output has shape "
-            f"{outputs.shape[1:]}. Give it a fresh head with `kst prune MODEL --target DATA`."
-        )

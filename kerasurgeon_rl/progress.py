@@ -1,7 +1,7 @@
 """How long work reports its progress. The library is silent unless someone listens."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -20,6 +20,11 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def muted() -> AbstractContextManager[None]:
+    """For the parts of a piece of work that reports its own progress."""
+    return listening(lambda *_: None)
 
 
 def report(work: str, done: float, total: float | None, remark: str = "") -> None:

@@ -3,15 +3,17 @@
 import statistics
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import keras
 import numpy as np
 
-from kerasurgeon_rl.evaluation import accuracy_of, decisions, fits_classes, predictions
+from kerasurgeon_rl.errors import DataError
+from kerasurgeon_rl.evaluation import accuracy_of, decisions, predictions
 from kerasurgeon_rl.io.datasets import Data
-from kerasurgeon_rl.structure.graph import as_functional
+from kerasurgeon_rl.structure.graph import Shape, as_functional
 from kerasurgeon_rl.structure.summary import Summary, inspect
 
 LATENCY_BATCH, COLLAPSED_BELOW = 16, 0.5
@@ -42,20 +44,21 @@ class Report:
 def compare(
     original: keras.Model,
     small: keras.Model,
-    data: Data | None = None,
-    unused: np.ndarray | None = None,
+    shapes: list[Shape] | None = None,
+    unused: Data | None = None,
     is_agent: bool = False,
 ) -> Report:
-    models, shapes = (original, small), [data.take(np.arange(1)).shape[1:]] if data else None
+    models = (original, small)
     summaries = [inspect(model, shapes) for model in models]
     agreement, warning = None, None
     accuracies: list[float | None] = [None, None]
-    if data and unused is not None and len(unused):
-        before, after = outputs = [predictions(model, data, unused) for model in models]
+    if unused:
+        before, after = outputs = [predictions(model, unused) for model in models]
         if before.shape == after.shape:
             agreement = float(np.mean(decisions(before) == decisions(after)))
-        if data.labels is not None and fits_classes(after, data.labels):
-            accuracies = [accuracy_of(each, data.labels[unused]) for each in outputs]
+        with suppress(DataError):  # Pruning needs no labels, so those that do not fit are ignored.
+            labels = unused.classes().for_model(original)
+            accuracies = [accuracy_of(each, labels) for each in outputs]
     # An agent often has several equally good actions, so it may differ a lot and play as well.
     if agreement is not None and agreement < COLLAPSED_BELOW / (2 if is_agent else 1):
         warning = (

@@ -4,13 +4,17 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from kerasurgeon_rl.errors import OutputError
 from kerasurgeon_rl.files import STAGING_PREFIX, PathLike, check_writable, write_text
+
+if TYPE_CHECKING:
+    import keras
 
 FORMAT, VERSION = "kerasurgeon-run", 1
 SETTINGS, MODEL, METRICS = "run.json", "model.keras", "metrics.csv"
@@ -21,13 +25,25 @@ _LOCK = ".lock"
 _CONTENTS = (CHECKPOINT, MODEL, METRICS, REPLAY, TENSORBOARD, PLAN, RANKING, SETTINGS)
 
 
+@dataclass(frozen=True)
+class Run:
+    """What training returns."""
+
+    model: "keras.Model"
+    folder: Path
+    steps: int
+    steps_per_second: float
+    #: An agent's mean score in its recent training episodes.
+    score: float | None = None
+    #: A classifier's accuracy on data that was kept out of ranking and training.
+    accuracy: float | None = None
+
+
 @contextmanager
 def claimed(path: PathLike, settings: dict[str, Any], overwrite: bool = False) -> Iterator[Path]:
     """Hold a new folder, or one that was started with the same settings, against other runs."""
     folder = Path(path)
-    if folder.exists() and not (folder / SETTINGS).exists() and not _is_unused(folder):
-        raise OutputError(f"{folder} already exists and is not a run folder. Choose another name.")
-    check_writable(folder / SETTINGS, overwrite=True)
+    check_usable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
@@ -46,6 +62,12 @@ def claimed(path: PathLike, settings: dict[str, Any], overwrite: bool = False) -
         else:
             write_text(folder / SETTINGS, document + "\n")
         yield folder
+
+
+def check_usable(folder: Path) -> None:
+    if folder.exists() and not (folder / SETTINGS).exists() and not _is_unused(folder):
+        raise OutputError(f"{folder} already exists and is not a run folder. Choose another name.")
+    check_writable(folder / SETTINGS, overwrite=True)
 
 
 def read_settings(folder: Path) -> dict[str, Any]:

@@ -9,9 +9,8 @@ from kerasurgeon_rl.agents import check_plays, check_sees_frames, greedy_policy
 from kerasurgeon_rl.distillation import check_seconds, distill
 from kerasurgeon_rl.environments.games import GameLike, find_game
 from kerasurgeon_rl.environments.play import sample_states
-from kerasurgeon_rl.environments.stacked import STATE_SHAPE
 from kerasurgeon_rl.errors import ArgumentError
-from kerasurgeon_rl.io.datasets import Data, DataLike, load_data
+from kerasurgeon_rl.io.datasets import Data, DataLike, load_data, read_data
 from kerasurgeon_rl.io.models import ModelLike, as_model
 from kerasurgeon_rl.naming import agent_name
 from kerasurgeon_rl.plan import Plan
@@ -65,31 +64,34 @@ def shrink(
     elif game is not None:
         check_plays(model, played := find_game(game))
         policy = greedy_policy(model)
-        states = sample_states(played, OWN_PLAY_SAMPLES, how.seed, policy, every=3, copies=20)
-        loaded = Data(states, None, STATE_SHAPE)
+        loaded = read_data(
+            sample_states(played, OWN_PLAY_SAMPLES, how.seed, policy, every=3, copies=20)
+        )
     elif is_data(target):
         loaded = load_data(target, model, preprocess)  # type: ignore[arg-type]
-        outputs = int(loaded.classes().max()) + 1
+        outputs = loaded.classes().count
     elif target is not None:
         played = find_game(target)  # type: ignore[arg-type]
         check_sees_frames(model, "The model")
-        loaded = Data(sample_states(played, TARGET_SAMPLES, how.seed), None, STATE_SHAPE)
+        loaded = read_data(sample_states(played, TARGET_SAMPLES, how.seed))
         outputs = len(played.action_names)
+        repair = False  # The paper's method copies the kernels unchanged.
 
-    samples, unused = _split(loaded, how.seed, check=outputs is None) if loaded else (None, None)
+    same_task = outputs is None and getattr(how, "outputs", None) is None
+    samples, unused = _split(loaded, how.seed, same_task) if loaded else (None, None)
     plan = how if isinstance(how, Plan) else how.select(model, samples, outputs, head)
-    same_task = plan.outputs is None
-    small = prune_and_transplant(model, plan, samples if repair and same_task else None)
+    small = prune_and_transplant(model, plan, samples if repair else None)
     if distill_seconds is not None:
         small = distill(small, model, samples, distill_seconds, how.seed)
     if played:
         small.name = agent_name(played.name)
-    report = compare(model, small, loaded, unused if same_task else None, game is not None)
-    return Shrunk(small, plan, report)
+    elif outputs and loaded:
+        small.class_names = loaded.classes().names
+    shapes = None if samples is None else [samples.shape[1:]]
+    return Shrunk(small, plan, compare(model, small, shapes, unused, game is not None))
 
 
-def _split(data: Data, seed: int, check: bool) -> tuple[np.ndarray, np.ndarray]:
-    order = np.random.default_rng(seed).permutation(len(data))
-    unused, used = np.split(order, [min(len(data) // 5, MOST_CHECKED) if check else 0])
-    used = used[: min(MOST_USED, max(MOST_USED_VALUES // data.take(order[:1]).size, 64))]
-    return data.take(used), unused
+def _split(data: Data, seed: int, check: bool) -> tuple[np.ndarray, Data]:
+    data, checked = data.shuffled(seed), min(len(data) // 5, MOST_CHECKED) if check else 0
+    most = min(MOST_USED, max(MOST_USED_VALUES // data[:1].samples().size, 64))
+    return data[checked : checked + most].samples(), data[:checked]

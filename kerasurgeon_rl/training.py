@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +12,23 @@ import numpy as np
 import tensorflow as tf
 
 from kerasurgeon_rl import run_folder
-from kerasurgeon_rl.agents import check_plays, q_network, standardising
+from kerasurgeon_rl.agents import check_plays, fresh_agent
 from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
 from kerasurgeon_rl.dqn.strategy import default_strategy, is_chief
 from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
 from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import GameLike, find_game
-from kerasurgeon_rl.environments.play import sample_states
 from kerasurgeon_rl.errors import ArgumentError, TrainingError
 from kerasurgeon_rl.files import PathLike
-from kerasurgeon_rl.fitting import fit_classifier
-from kerasurgeon_rl.io.datasets import DataLike
+from kerasurgeon_rl.fitting import Fitter
+from kerasurgeon_rl.io.datasets import DataLike, read_data
 from kerasurgeon_rl.io.models import ModelLike, as_model
 from kerasurgeon_rl.naming import agent_name
-from kerasurgeon_rl.plan import Plan
-from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+from kerasurgeon_rl.run_folder import Run
+from kerasurgeon_rl.surgery.transplant import copy_of
 from kerasurgeon_rl.targets import is_data
 
 DEFAULT_STEPS = 500_000
-
-
-@dataclass(frozen=True)
-class Run:
-    """`score` is the mean of recent training episodes, or accuracy on data kept out of training."""
-
-    model: keras.Model
-    folder: Path
-    steps: int
-    steps_per_second: float
-    score: float | None
 
 
 def train(
@@ -71,13 +59,9 @@ def train(
     if is_data(target):
         if init is None:
             raise ArgumentError("Training on data needs a model to start from: give --init.")
-        with strategy.scope():
-            model = _copy(as_model(init))
-        data: Any = target
-        fitted = fit_classifier(
-            model, data, Path(output), steps, seed, callbacks, preprocess, overwrite
-        )
-        return Run(model, Path(output), *fitted)
+        data = read_data(target)  # type: ignore[arg-type]
+        fitter = Fitter(data, Path(output), steps, seed, strategy, preprocess, overwrite)
+        return fitter.run(as_model(init), callbacks, tensorboard)
 
     game = find_game(target)  # type: ignore[arg-type]
     steps = DEFAULT_STEPS if steps is None else steps
@@ -88,12 +72,8 @@ def train(
 
     def make_model(_: Path) -> keras.Model:
         if start is not None:
-            return _copy(start)
-        actions, padding = len(game.action_names), trainer.recipe.padding
-        if not trainer.recipe.standardise:
-            return q_network(actions, padding=padding, seed=seed)
-        rescaling = standardising(sample_states(game, 256, seed))
-        return q_network(actions, padding=padding, rescaling=rescaling, seed=seed)
+            return copy_of(start)
+        return fresh_agent(game, trainer.recipe.padding, trainer.recipe.standardise, seed)
 
     origin = {"init": None if start is None else fingerprint(start)}
     return run_agent(trainer, output, make_model, origin, callbacks, tensorboard, overwrite)
@@ -137,7 +117,3 @@ def fingerprint(model: keras.Model) -> str:
     for weight in model.get_weights():
         digest.update(np.asarray(weight).tobytes())
     return digest.hexdigest()[:16]
-
-
-def _copy(model: keras.Model) -> keras.Model:
-    return prune_and_transplant(model, Plan({}))

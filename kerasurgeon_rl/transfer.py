@@ -1,9 +1,9 @@
 """Rank, prune, train."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import keras
 import tensorflow as tf
@@ -15,20 +15,25 @@ from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import GameLike, find_game
 from kerasurgeon_rl.errors import ArgumentError, ModelError
 from kerasurgeon_rl.files import PathLike, write_text
+from kerasurgeon_rl.fitting import Fitter
+from kerasurgeon_rl.io.datasets import DataLike, read_data
 from kerasurgeon_rl.io.models import load_model
+from kerasurgeon_rl.ranking.places import Place, Scored
 from kerasurgeon_rl.ranking.ranker import SourceRanker
-from kerasurgeon_rl.ranking.sources import SourceLike, listed_sources
+from kerasurgeon_rl.ranking.sources import Sources, listed_sources
+from kerasurgeon_rl.ranking.width import Keep
+from kerasurgeon_rl.run_folder import Run
 from kerasurgeon_rl.surgery.transplant import prune_and_transplant
 from kerasurgeon_rl.targets import is_data
-from kerasurgeon_rl.training import DEFAULT_STEPS, Run, checked_strategy, run_agent
+from kerasurgeon_rl.training import DEFAULT_STEPS, checked_strategy, run_agent
 
 
 def transfer_agent(
     target: GameLike,
     output: PathLike,
     *,
-    sources: SourceLike | Iterable[SourceLike] | None = None,
-    keep: float | Literal["auto"] = 0.5,
+    sources: Sources = None,
+    keep: Keep = 0.5,
     alpha: float = 0.5,
     recipe: str | Recipe = "fast",
     steps: int | None = None,
@@ -48,17 +53,14 @@ def transfer_agent(
     The folder also gets `ranking.json` and `plan.json`. The same call resumes, as in `train`.
     """
     if is_data(target):
-        raise ArgumentError(
-            "`transfer` takes a game. For a data set, use `kst prune MODEL --target DATA` and then "
-            "`kst train DATA --init`."
-        )
+        raise ArgumentError("This takes a game. For a data set, use `ks.transfer_classifier`.")
     game, ranker = find_game(target), SourceRanker(keep, alpha, seed=seed)
     steps = DEFAULT_STEPS if steps is None else steps
     trainer = Trainer(game, find_recipe(recipe), steps, seed, checked_strategy(strategy), precision)
     listed = listed_sources(sources, game)
     resuming = (Path(output) / run_folder.MODEL).exists() and not overwrite
     for source in () if resuming else listed:
-        source.open()  # A bad source is refused before the folder is touched.
+        source.open_agent()  # A bad source is refused before the folder is touched.
 
     def make_model(folder: Path) -> keras.Model:
         if resuming:
@@ -67,12 +69,51 @@ def transfer_agent(
         if (best := ranking[0]).silent:
             raise ModelError(f"Every source is silent on {game.name}. Train from scratch instead.")
         if is_chief(trainer.strategy):
-            document = {"version": 1, "ranking": [each.figures() for each in ranking]}
-            write_text(folder / run_folder.RANKING, json.dumps(document, indent=2) + "\n")
-            best.plan.save(folder / run_folder.PLAN, overwrite=True)
-        return prune_and_transplant(best.source.open()[0], best.plan)
+            _record(ranking, folder)
+        return prune_and_transplant(best.source.open_agent()[0], best.plan)
 
     # The zoo may grow between releases, and that must not stop a run from resuming.
     names = "zoo" if sources is None else [source.label for source in listed]
     origin = {"sources": names, "keep": keep, "alpha": alpha}
     return run_agent(trainer, output, make_model, origin, callbacks, tensorboard, overwrite)
+
+
+def transfer_classifier(
+    target: DataLike,
+    output: PathLike,
+    *,
+    sources: Sources,
+    keep: Keep = 0.5,
+    score: str = SourceRanker.score,
+    preprocess: str | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    strategy: tf.distribute.Strategy | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    tensorboard: bool = False,
+    overwrite: bool = False,
+) -> Run:
+    """Cut and repair the source that suits labelled data best, add a fresh head, and fine-tune it.
+
+    ```python
+    run = ks.transfer_classifier("flowers/", "runs/flowers", sources=["a.keras", "b.keras"])
+    run.accuracy  # On a tenth of the data, kept out of ranking and training.
+    ```
+    """
+    ranker = SourceRanker(keep, seed=seed, score=score, preprocess=preprocess)
+    data, strategy = read_data(target), checked_strategy(strategy)
+    fitter = Fitter(data, Path(output), steps, seed, strategy, preprocess, overwrite)
+    ranking: list[Scored] = []
+    for place, small in ranker.candidates(sources, fitter.split()[0]):
+        ranking = sorted([*ranking, place], key=Scored.order)
+        if ranking[0] is place:
+            best = small
+    if ranking[0].silent:
+        raise ModelError("Every source is silent on this data. Check its pixel range.")
+    return fitter.run(best, callbacks, tensorboard, on_start=partial(_record, ranking))
+
+
+def _record(ranking: Sequence[Place], folder: Path) -> None:
+    document = {"version": 1, "ranking": [place.figures() for place in ranking]}
+    write_text(folder / run_folder.RANKING, json.dumps(document, indent=2) + "\n")
+    ranking[0].plan.save(folder / run_folder.PLAN, overwrite=True)

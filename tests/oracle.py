@@ -62,7 +62,10 @@ def silenced(model, kept, x):
         made = np.moveaxis(made, axis, -1).copy()
         if path in kept:
             gone = np.setdiff1d(np.arange(made.shape[-1]), kept[path])
-            made[..., gone] = rng.normal(0, 4, made[..., gone].shape)
+            # Opposite signs in the two runs, so that a clipped activation cannot hide the noise.
+            noise = rng.uniform(1, 8, made[..., gone].shape)
+            signs = rng.choice([-1, 1], noise[:count].shape)
+            made[..., gone] = noise * np.concatenate([signs, -signs])
         return ops.convert_to_tensor(np.moveaxis(made, -1, axis))
 
     def run(of, prefix, inputs):

@@ -110,6 +110,14 @@ def test_layer_names_stay_text():
         ("eval zoo:pong --game boxing", "18 actions"),
         ("eval m.keras", "does not record its game"),
         ("train d.npz -o run", "--init"),
+        ("train d.npz --init m.keras -o m.keras", "not a run folder"),
+        ("rank d.npz", "give --source"),
+        ("rank d.npz --source zoo:pong", "zoo:pong does not fit"),
+        ("transfer absent.npz --source m.keras -o run", "no data file"),
+        ("transfer d.npz --source d.npz -o run", "holds no model"),
+        ("plot . -o p.png", "not a run folder"),
+        ("compare pong -o .", "not a study"),
+        ("compare pong --source m.keras -o study", "(6, 6, 1)"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(line, message, tmp_path):
@@ -117,6 +125,31 @@ def test_bad_input_gets_one_message_and_changes_nothing(line, message, tmp_path)
     result = run(line)
     assert result.exit_code != 0 and message in result.stderr and not result.stdout
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut off", "text"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "inspect bad.keras",
+        "eval bad.keras --data d.npz",
+        "eval m.keras --data bad.npz",
+        "prune bad.keras --data d.npz --keep 0.5 -o s.keras",
+        "prune m.keras --target bad.npz --keep 0.5 -o s.keras",
+        "apply m.keras bad.json -o s.keras",
+        "rank pong --source bad.keras",
+        "rank bad.npz --source m.keras",
+        "train pong --init bad.keras -o run",
+        "transfer bad.npz --source m.keras -o run",
+        "compare pong --source bad.keras -o study",
+    ],
+)
+def test_a_damaged_file_is_named(line, damage, tmp_path):
+    ks.Plan({"conv": [0]}).save("p.json")
+    for good in map(tmp_path.joinpath, ("m.keras", "d.npz", "p.json")):
+        kinds = {"empty": b"", "cut off": good.read_bytes()[:-40], "text": b"hello"}
+        good.with_stem("bad").write_bytes(kinds[damage])
+    test_bad_input_gets_one_message_and_changes_nothing(line, " bad.", tmp_path)
 
 
 @pytest.mark.parametrize("line", ["--help", "prune --help", "prune m.keras", "rank pnog", "zoo"])

@@ -145,7 +145,7 @@ def test_arrays_as_people_save_them(tmp_path):
     for arrays in files:
         np.savez(tmp_path / "data.npz", **arrays)
         data = load_data(tmp_path / "data.npz", model)
-        np.testing.assert_equal((data.take(np.arange(4))[..., 0], data.labels), (x, y))
+        np.testing.assert_equal((data.samples()[..., 0], data.labels.numbers), (x, y))
     np.save(tmp_path / "code.npy", np.array([print], object))
     with pytest.raises(ks.DataError, match="file of numbers"):
         load_data(tmp_path / "code.npy", model)
@@ -158,8 +158,8 @@ def test_a_folder_of_mixed_images_and_stray_files(tmp_path):
     for stray in (".DS_Store", "cat/._a.png", "dog/notes.txt"):
         (tmp_path / stray).write_text("not an image")
     data = load_data(tmp_path, classifier())
-    assert data.take(np.arange(3)).mean(axis=(1, 2, 3)).tolist() == [10, 20, 200]
-    assert data.labels.tolist() == [0, 0, 1]
+    assert data.samples().mean(axis=(1, 2, 3)).tolist() == [10, 20, 200]
+    assert (data.labels.numbers.tolist(), data.labels.names) == ([0, 0, 1], ("cat", "dog"))
 
 
 def test_a_wrong_pixel_range_is_refused_and_the_right_conversion_named():
@@ -169,6 +169,6 @@ def test_a_wrong_pixel_range_is_refused_and_the_right_conversion_named():
     model.layers[1].set_weights([np.ones(4), np.zeros(4), seen.mean(axis=0), seen.var(axis=0)])
     with pytest.raises(ks.DataError, match="--preprocess 0-1"):
         load_data(pixels, model)
-    assert load_data(pixels, model, "0-1").take(np.arange(64)).max() == 1
+    assert load_data(pixels, model, "0-1").samples().max() == 1
     with pytest.raises(ks.DataError, match="rescales them"):
         load_data(pixels / 255, classifier(layers.Rescaling(1 / 255)))

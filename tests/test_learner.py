@@ -80,7 +80,8 @@ def test_a_dueling_head_starts_as_the_models_own():
 
 
 def test_two_replicas_give_the_update_that_one_gives(tmp_path):
-    script = f"import numpy, test_learner; numpy.save(r'{tmp_path}/two', test_learner.updated_weights(2))"
+    weights = "test_learner.updated_weights(2)"
+    script = f"import numpy, test_learner; numpy.save(r'{tmp_path}/two', {weights})"
     subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
     np.testing.assert_allclose(np.load(tmp_path / "two.npy"), updated_weights(1), atol=1e-5)
 

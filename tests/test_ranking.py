@@ -6,8 +6,8 @@ from scipy import stats
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import zoo
 from kerasurgeon_rl.environments.games import find_game
-from kerasurgeon_rl.ranking.activity import needed_share
 from kerasurgeon_rl.ranking.distances import action_distance, state_distance, wasserstein
+from kerasurgeon_rl.ranking.width import needed_share
 
 RANKER = ks.SourceRanker(samples=100)
 

@@ -17,7 +17,10 @@ def require_tensorboard() -> None:
 class TensorBoardRows(keras.callbacks.Callback):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._writer = tf.summary.create_file_writer(str(folder))
+        self._folder = folder
+
+    def on_train_begin(self, logs: object = None) -> None:
+        self._writer = tf.summary.create_file_writer(str(self._folder))
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         with self._writer.as_default(step=int(logs.get("step", epoch))):

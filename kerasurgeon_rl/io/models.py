@@ -1,5 +1,6 @@
 """Opening a model from wherever it is kept, and saving one."""
 
+import json
 import zipfile
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +16,8 @@ from kerasurgeon_rl.zoo.weights import load_agent
 
 ModelLike: TypeAlias = keras.Model | PathLike
 MAX_UNPACKED_BYTES = 16 * 10**9
+# Keras has no place for class names, and ignores a further member of its archive.
+_CLASS_NAMES, _CLASS_NAMES_VERSION = "class_names.json", 1
 
 
 def load_model(source: PathLike, custom_objects: dict[str, Any] | None = None) -> keras.Model:
@@ -47,10 +50,14 @@ def check_model_output(path: PathLike, overwrite: bool) -> None:
 
 
 def save_model(model: keras.Model, path: PathLike, overwrite: bool = False) -> None:
-    """Write a `.keras` file whole or not at all."""
+    """Write a `.keras` file whole or not at all, with the model's `class_names` if it has any."""
     check_model_output(path, overwrite)
     with written_whole(path, overwrite) as staged:
         model.save(staged)
+        if names := getattr(model, "class_names", None):
+            document = {"version": _CLASS_NAMES_VERSION, "names": list(names)}
+            with zipfile.ZipFile(staged, "a") as archive:
+                archive.writestr(_CLASS_NAMES, json.dumps(document))
 
 
 def _load(path: Path, custom_objects: dict[str, Any] | None) -> keras.Model:
@@ -72,8 +79,11 @@ def _load(path: Path, custom_objects: dict[str, Any] | None) -> keras.Model:
             raise ModelError(f"{path} unpacks to over {MAX_UNPACKED_BYTES // 10**9} GB, the limit.")
         if "policy.pth" in names:
             return checkpoints.from_stable_baselines(archive)
-    if "config.json" in names:
-        return keras_files.from_archive(path, custom_objects)
+        if "config.json" in names:
+            model = keras_files.from_archive(path, custom_objects)
+            if _CLASS_NAMES in names:
+                model.class_names = tuple(json.loads(archive.read(_CLASS_NAMES))["names"])
+            return model
     if any(name.endswith("data.pkl") for name in names):
         return checkpoints.from_cleanrl(path)
     raise ModelError(f"{path} is an archive, but it holds no model.")

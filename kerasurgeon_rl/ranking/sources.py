@@ -29,7 +29,7 @@ class Source:
         own = self.model.name if isinstance(self.model, keras.Model) else os.fspath(self.model)
         return self.name or own
 
-    def open(self) -> tuple[keras.Model, Game]:
+    def open_agent(self) -> tuple[keras.Model, Game]:
         model = as_model(self.model)
         check_sees_frames(model, f"The source {self.label}")
         if not (game := self.game or game_in(model.name)):
@@ -41,11 +41,14 @@ class Source:
 
 
 SourceLike: TypeAlias = Source | ModelLike
+Sources: TypeAlias = SourceLike | Iterable[SourceLike] | None
 
 
-def listed_sources(given: SourceLike | Iterable[SourceLike] | None, target: Game) -> list[Source]:
+def listed_sources(given: Sources, target: Game | None) -> list[Source]:
     """With none given, the zoo less the target's own agent."""
     if given is None:
+        if target is None:
+            raise ArgumentError("The zoo holds only agents. For a data set, give --source.")
         given = [card.name for card in zoo.cards() if card.game != target.name]
     elif isinstance(given, Source | keras.Model | str | os.PathLike):
         given = [given]

@@ -36,4 +36,10 @@ def prune_and_transplant(model: keras.Model, plan: Plan, samples: Any = None) ->
         repair(rebuild, checked, plan.seed)
     if plan.outputs is not None:
         rebuild.model.name = without_game(model.name)
+    elif names := getattr(model, "class_names", None):
+        rebuild.model.class_names = tuple(names)
     return rebuild.model
+
+
+def copy_of(model: keras.Model) -> keras.Model:
+    return prune_and_transplant(model, Plan({}))

@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerasurgeon_rl.structure.graph import Graph, Step, Tensor
 from kerasurgeon_rl.structure.execution import as_array
+from kerasurgeon_rl.structure.graph import Graph, Step, Tensor
 
 
 @dataclass

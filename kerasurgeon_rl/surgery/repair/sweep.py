@@ -8,11 +8,10 @@ import numpy as np
 from kerasurgeon_rl import progress
 from kerasurgeon_rl.samples import Batch, Samples, split
 from kerasurgeon_rl.structure import execution
-from kerasurgeon_rl.structure.execution import Pass
+from kerasurgeon_rl.structure.execution import Pass, as_array
 from kerasurgeon_rl.structure.graph import Step, Tensor
 from kerasurgeon_rl.surgery.rebuild import Rebuild
 from kerasurgeon_rl.surgery.repair.aims import aim_of
-from kerasurgeon_rl.structure.execution import as_array
 from kerasurgeon_rl.surgery.repair.refit import Refit
 
 # A small model gets more samples than a large one, for about the same time.

@@ -1,0 +1,92 @@
+"""Measuring classifiers against labelled data, by how well their features separate its classes."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerasurgeon_rl import progress
+from kerasurgeon_rl.capture.callbacks import OutputSamples
+from kerasurgeon_rl.capture.probe import capture_steps
+from kerasurgeon_rl.errors import DataError, SurgeonError
+from kerasurgeon_rl.io.datasets import Data, load_data
+from kerasurgeon_rl.io.models import as_model
+from kerasurgeon_rl.ranking.places import Scored
+from kerasurgeon_rl.ranking.sources import Source
+from kerasurgeon_rl.ranking.transferability import SCORES
+from kerasurgeon_rl.ranking.width import Keep, chosen_keep
+from kerasurgeon_rl.samples import Samples
+from kerasurgeon_rl.selection.selector import KernelSelector
+from kerasurgeon_rl.structure.analysis import Structure
+from kerasurgeon_rl.structure.head import find_head
+from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+
+_MODELS_IN_MEMORY = 4
+
+
+def measured_classifiers(
+    sources: list[Source], target: Data, keep: Keep, score: str, seed: int, preprocess: str | None
+) -> Iterator[tuple[Scored, keras.Model]]:
+    """Each source's place, and the source itself once it is cut and repaired for the target."""
+    labels = target.classes()
+    if len(np.unique(labels.numbers)) < 2:
+        raise DataError("Ranking needs samples of at least two classes.")
+
+    @lru_cache(_MODELS_IN_MEMORY)
+    def opened(source: Source) -> tuple[keras.Model, Data]:
+        model = as_model(source.model)
+        try:
+            data = load_data(target, model, preprocess)
+            find_head(Structure(model, [data[:1].samples().shape[1:]]), None)
+        except SurgeonError as error:
+            raise type(error)(f"The source {source.label} does not fit. {error}") from error
+        return model, data
+
+    for source in reversed(sources):  # A bad one is refused at once.
+        opened(source)
+    for source in progress.track(sources, "Ranking"):
+        model, data = opened(source)
+        samples = data.samples()
+        with progress.muted():
+            share, note = chosen_keep(keep, model, samples, source.label)
+            plan = KernelSelector(share, seed=seed).select(model, samples, labels.count)
+            small = prune_and_transplant(model, plan, samples)
+            features = features_of(small, samples)
+        small.class_names = labels.names
+        if silent := bool((features == features[0]).all()):
+            note = "silent: its features are the same for every sample"
+        value = SCORES[score](features, labels.numbers)
+        place = Scored(
+            name=source.label,
+            keep=share,
+            silent=silent,
+            note=note,
+            plan=plan,
+            source=source,
+            score=value,
+        )
+        yield place, small
+
+
+def features_of(model: keras.Model, samples: np.ndarray) -> np.ndarray:
+    """What the model's head reads, with one row for each sample."""
+    checked = Samples(model, samples)
+    structure = Structure(model, checked.shapes)
+    head = find_head(structure, None)
+    reads = [tensor for step in structure.graph.steps if step in head for tensor in step.inputs]
+    sources = dict.fromkeys(t.source for t in reads if t.source and t.source not in head)
+    taps = {str(index): source for index, source in enumerate(sources)}
+    features = _Features(taps, len(samples))
+    capture_steps(structure.graph, checked, [features], taps)
+    return np.concatenate(list(features.results.values()), axis=1)
+
+
+class _Features(OutputSamples):
+    @staticmethod
+    def reduce(outputs: Any) -> Any:
+        """A dense layer on a map reads its last axis, at every position."""
+        outputs = keras.ops.cast(outputs, "float32")
+        positions = tuple(range(1, len(outputs.shape) - 1))
+        return keras.ops.mean(outputs, positions) if positions else outputs
