@@ -6,7 +6,7 @@ import click
 
 from kerasurgeon_rl.errors import SurgeonError
 
-from . import apply, evaluate, inspect, prune, rank, train, transfer, zoo
+from . import apply, compare, evaluate, inspect, plot, prune, rank, train, transfer, zoo
 from .display import printable, showing_progress
 from .quiet import silence_libraries
 
@@ -28,7 +28,7 @@ def kst() -> None:
     """Rank trained Keras networks for a new task, cut them down, and train the result."""
 
 
-for module in (apply, evaluate, inspect, prune, rank, train, transfer, zoo):
+for module in (apply, compare, evaluate, inspect, plot, prune, rank, train, transfer, zoo):
     kst.add_command(module.command)
 
 

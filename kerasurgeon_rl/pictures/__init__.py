@@ -1,0 +1,1 @@
+"""Pictures of runs, rankings and cuts. Each function returns a matplotlib figure."""

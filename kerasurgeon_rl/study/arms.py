@@ -1,0 +1,50 @@
+"""The starting networks that a study compares. All are then trained by one recipe."""
+
+import time
+from pathlib import Path
+
+import keras
+
+from kerasurgeon_rl import run_folder
+from kerasurgeon_rl.agents import NATURE_WIDTHS, fresh_agent
+from kerasurgeon_rl.dqn.trainer import Trainer
+from kerasurgeon_rl.environments.games import find_game
+from kerasurgeon_rl.files import write_text
+from kerasurgeon_rl.io.models import load_model
+from kerasurgeon_rl.ranking.ranker import SourceRanker
+from kerasurgeon_rl.selection.budgets import rounded_count
+from kerasurgeon_rl.selection.selector import KernelSelector
+from kerasurgeon_rl.study.jobs import PREPARATION, Job
+from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+from kerasurgeon_rl.training import checked_strategy, run_agent
+
+
+def run_job(job: Job) -> None:
+    """Train one arm on one game with one seed, or go on with it."""
+    game = find_game(job.game)
+    trainer = Trainer(game, job.recipe, job.steps, job.seed, checked_strategy(None))
+
+    def make_model(folder: Path) -> keras.Model:
+        if (folder / run_folder.MODEL).exists():
+            return load_model(folder)
+        started = time.monotonic()
+        model = starting_network(job)
+        write_text(folder / PREPARATION, f"{time.monotonic() - started:.2f}\n")
+        return model
+
+    run_agent(trainer, job.folder, make_model, job.origin(), (), tensorboard=False, overwrite=False)
+
+
+def starting_network(job: Job) -> keras.Model:
+    game = find_game(job.game)
+    if job.arm.startswith("scratch"):
+        keep = 1 if job.arm == "scratch-full" else job.keep
+        widths = tuple(rounded_count(width, keep) for width in NATURE_WIDTHS)
+        return fresh_agent(game, job.recipe.padding, job.recipe.standardise, job.seed, widths)
+    ranking = SourceRanker(job.keep, seed=job.seed).rank(job.sources, game)
+    place = ranking[-1 if job.arm == "worst" else 0]
+    model, plan = place.source.open_agent()[0], place.plan
+    if job.arm in ("random", "whole"):
+        selector = KernelSelector(1 if job.arm == "whole" else job.keep, "random", seed=job.seed)
+        plan = selector.select(model, outputs=len(game.action_names))
+    return prune_and_transplant(model, plan)

@@ -1,0 +1,68 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+
+import kerasurgeon_rl as ks
+from kerasurgeon_rl.curves import Curve
+from kerasurgeon_rl.study import outcome, statistics
+from kerasurgeon_rl.study.jobs import Job, run_all
+
+
+def seeds_of(*scores):
+    steps = np.array([[100, 200, 300, 400]] * len(scores))
+    return Curve(steps, steps * 0.6, np.array(scores, float), np.ones(steps.shape))
+
+
+def test_windows_weigh_episodes_and_repeat_the_last_score():
+    steps = np.array([500, 1000, 1500, 2005, 3000])
+    curve = Curve(steps, steps, np.array([1, 5, np.nan, np.nan, 7]), np.array([3, 1, 0, 0, 2]))
+    windows = curve.windowed(1000)
+    assert (windows.steps.tolist(), windows.scores.tolist()) == ([1000, 2005, 3000], [2, 2, 7])
+
+
+def test_figures_and_verdicts_as_by_hand():
+    arms = {
+        "scratch": seeds_of([0, 1, 3, 5], [0, 2, 4, 6], [0, 0, 2, 4]),
+        "transfer": seeds_of([2, 5, 8, 8], [1, 4, 9, 9], [3, 6, 7, 10]),
+        "random": seeds_of([0, 0, 0, 1], [0, 0, 1, 1], [0, 0, 0, 0]),
+        "whole": seeds_of([0, 0, 1, 3], [0, 3, 6, 7], [0, 1, 3, 4]),
+        "worst": seeds_of([9, 9, 9, 9]),
+    }
+    _, transfer, random, *_ = outcome.arm_results({"Pong": arms})
+    assert transfer == outcome.ArmResult("Pong", "transfer", 3, 8.5, 6, 200, 2)
+    assert random.steps_to_control is None
+    verdicts = outcome.verdicts({"Pong": arms})
+    assert [v.verdict for v in verdicts] == ["helped", "hurt", "cannot tell", "cannot tell"]
+    assert verdicts[0].gain == pytest.approx((6 - 2.25) / 10)
+
+
+def test_the_interquartile_mean_ignores_the_extremes():
+    assert statistics.interquartile_mean(np.array([-99, 1, 2, 500])) == 1.5
+
+
+def die_or_fail_or_finish(job):
+    if job.seed == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if job.seed == 1:
+        raise ValueError("no good")
+    job.folder.mkdir(parents=True)
+
+
+def test_one_failed_run_does_not_lose_the_others(tmp_path):
+    jobs = [Job(tmp_path, "Pong", "scratch", seed, 1, 0.5, None, ks.Recipe()) for seed in range(3)]
+    failures = run_all(jobs, die_or_fail_or_finish, workers=2)
+    assert failures == {jobs[0]: "its process was killed", jobs[1]: "no good"}
+    assert jobs[2].folder.exists()
+
+
+def test_a_short_study_trains_and_reports(tmp_path):
+    settings = {"seeds": [4], "steps": 5_100, "keep": 0.25, "sources": ["zoo:gopher"]}
+    study = ks.compare("breakout", tmp_path, arms=["random"], **settings)
+    assert not study.failures and [r.arm for r in study.results] == ["random", "scratch"]
+    assert [v.verdict for v in study.verdicts] == ["cannot tell"]
+    sizes = {ks.load_model(run).count_params() for run in tmp_path.glob("Breakout/*/*-seed4")}
+    assert sizes == {107_694 - 2 * 129}
+    assert (tmp_path / "results.csv").read_text().count("Breakout") == 2
+    assert (tmp_path / "curves.png").exists()
