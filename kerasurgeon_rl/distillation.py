@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 
 from kerasurgeon_rl import progress
+from kerasurgeon_rl.capture.sensitivity import are_probabilities
 from kerasurgeon_rl.errors import ArgumentError, DataError
 from kerasurgeon_rl.samples import Samples
-from kerasurgeon_rl.selection.sensitivity import are_probabilities
 from kerasurgeon_rl.surgery.transplant import copy_of
 
 LEARNING_RATE, BATCH_SIZE, MOST_BYTES = 3e-4, 32, 1e9

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasurgeon_rl import machine, progress, run_folder
+from kerasurgeon_rl.capture.sensitivity import are_probabilities
 from kerasurgeon_rl.dqn.metrics import Row, to_csv
 from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
 from kerasurgeon_rl.errors import DataError, OutputError, TrainingError, require_count
@@ -19,7 +20,6 @@ from kerasurgeon_rl.files import write_text
 from kerasurgeon_rl.io.datasets import Data, load_data
 from kerasurgeon_rl.io.models import save_model
 from kerasurgeon_rl.run_folder import Run
-from kerasurgeon_rl.selection.sensitivity import are_probabilities
 from kerasurgeon_rl.surgery.transplant import copy_of
 
 BATCH_SIZE, EPOCHS, HELD_OUT = 32, 10, 0.1

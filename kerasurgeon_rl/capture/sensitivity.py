@@ -1,6 +1,6 @@
-"""How much the model's output moves with each tensor that a convolution or dense layer reads."""
+"""How much the model's output moves with the tensors inside it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,17 @@ from kerasurgeon_rl.structure.graph import Graph, Step, Tensor
 
 
 def values_and_slopes(
-    graph: Graph, consumers: set[Step], batch: Batch, rng: np.random.Generator
+    graph: Graph, readers: Mapping[Tensor, Collection[Step]], batch: Batch, rng: np.random.Generator
 ) -> Iterator[tuple[Tensor, np.ndarray, np.ndarray]]:
-    """Each consumed tensor, with the gradient of a random projection of the outputs.
+    """Each tensor of `readers`, with the gradient of a random projection of the outputs.
 
-    The gradient is taken through the consumers alone, not through shortcuts around them.
+    The gradient is taken through those readers alone, not through shortcuts around them.
     """
     values: dict[Tensor, Any] = {}
     with without_gradients():
         forward = Pass(graph, graph.steps, batch)
         for step in graph.steps:
-            if step in consumers:
-                values[step.inputs[0]] = forward.values[step.inputs[0]]
+            values |= {read: forward.values[read] for read in step.inputs if read in readers}
             forward.advance()
         outputs = [as_array(output) for output in forward.finish()]
     if not all(np.isfinite(output).all() for output in outputs):
@@ -34,8 +33,8 @@ def values_and_slopes(
         by_tensor = dict(zip(values, nudges, strict=True))
         nudged = Pass(graph, graph.steps, batch)
         for step in graph.steps:
-            read = step.inputs[0] if step in consumers else None
-            nudged.advance({read: nudged.values[read] + by_tensor[read]} if read else None)
+            reads = (read for read in step.inputs if step in readers.get(read, ()))
+            nudged.advance({read: nudged.values[read] + by_tensor[read] for read in reads})
         pairs = zip(nudged.finish(), outputs, strict=True)
         return sum(_project(output, seen, rng) for output, seen in pairs)
 

@@ -10,7 +10,7 @@ from kerasurgeon_rl.selection.pools import Pool, Pools
 from kerasurgeon_rl.structure.costs import Term
 
 #: A budget is met when the cost is at most the target, and at least the target over this.
-SLACK = 1.04
+SLACK = 1.02
 
 
 def rounded_count(width: int, keep: float, stride: int = 1) -> int:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from kerasurgeon_rl import progress
+from kerasurgeon_rl.capture.sensitivity import values_and_slopes
 from kerasurgeon_rl.samples import Samples, split
 from kerasurgeon_rl.selection.elimination import View, elimination_errors
-from kerasurgeon_rl.selection.sensitivity import values_and_slopes
 from kerasurgeon_rl.structure.analysis import Structure
 from kerasurgeon_rl.structure.execution import batch_size, size_of
 from kerasurgeon_rl.structure.graph import Step, Tensor
@@ -86,17 +86,17 @@ def reconstruction_scores(structure: Structure, samples: Samples, seed: int) -> 
     return scores
 
 
-def _blocks(structure: Structure) -> tuple[dict[Tensor, list[_Block]], set[Step]]:
+def _blocks(structure: Structure) -> tuple[dict[Tensor, list[_Block]], dict[Tensor, set[Step]]]:
     group_of, member_of = np.full((2, len(structure.is_held)), -1)
     for index, group in enumerate(structure.groups):
         group_of[group.bonds], member_of[group.bonds] = index, np.arange(len(group.bonds))
     blocks: dict[Tensor, list[_Block]] = {}
-    consumers = set()
+    consumers = defaultdict(set)
     for step, linear in structure.ledger.linears.items():
         bonds, tensor = structure.bond[linear.inputs], step.inputs[0]
         if not linear.mixes or (group_of[bonds] < 0).all():
             continue
-        consumers.add(step)
+        consumers[tensor].add(step)
         if tensor in blocks:
             continue
         parts = np.arange(len(bonds)) * getattr(linear.layer, "groups", 1) // len(bonds)

@@ -13,17 +13,21 @@ from kerasurgeon_rl.structure.graph import Graph, Step, Tensor
 
 @dataclass
 class Aim:
-    """The layer's output passes through `norm`, has `shortcuts` added and may be `rectified`."""
+    """The layer's output passes through `norm`, has `shortcuts` added and may be `rectified`.
+
+    That gives `result`, unless a sum that is not ready stands in the way.
+    """
 
     norm: Step | None
     shortcuts: list[Tensor]
     rectified: bool
+    result: Tensor | None = None
 
 
 def aim_of(graph: Graph, step: Step, layer: Any, axis: int, ready: Collection[Tensor]) -> Aim:
     """Only tensors that are `ready`, and so will not change any more, can be shortcuts."""
     if layer.activation is not keras.activations.linear:
-        return Aim(None, [], _rectifies(layer))
+        return Aim(None, [], _rectifies(layer), step.outputs[0] if _rectifies(layer) else None)
 
     def sole_reader(of: Step) -> Step | None:
         tensor = of.outputs[0]
@@ -42,8 +46,9 @@ def aim_of(graph: Graph, step: Step, layer: Any, axis: int, ready: Collection[Te
         alike = all(t in ready and t.shape == last.outputs[0].shape for t in others)
         if not (others and alike and len(others) == len(reader.inputs) - 1):
             return aim
-        aim.shortcuts, reader = others, sole_reader(reader)
+        aim.shortcuts, last, reader = others, reader, sole_reader(reader)
     aim.rectified = reader is not None and _rectifies(reader.operation, alone=True)
+    aim.result = (reader if reader and aim.rectified else last).outputs[0]
     return aim
 
 

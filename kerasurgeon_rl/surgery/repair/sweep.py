@@ -11,13 +11,14 @@ from kerasurgeon_rl.structure import execution
 from kerasurgeon_rl.structure.execution import Pass, as_array
 from kerasurgeon_rl.structure.graph import Step, Tensor
 from kerasurgeon_rl.surgery.rebuild import Rebuild
-from kerasurgeon_rl.surgery.repair.aims import aim_of
+from kerasurgeon_rl.surgery.repair.aims import Aim, aim_of
+from kerasurgeon_rl.surgery.repair.merging import can_be_unmixed, error_metrics
 from kerasurgeon_rl.surgery.repair.refit import Refit
 
 # A small model gets more samples than a large one, for about the same time.
 SAMPLE_LIMITS, _MOST_VALUES = (1024, 8192), 2**30
 MOST_BYTES = 2.5e9
-_CHECK_SHARE = 0.1
+_CHECK_SHARE, _WEIGHING_SAMPLES = 0.1, 64
 
 
 def repair(rebuild: Rebuild, samples: Samples, seed: int = 0) -> None:
@@ -35,6 +36,12 @@ def repair(rebuild: Rebuild, samples: Samples, seed: int = 0) -> None:
     del chosen
     sliced_weights, rng = model.get_weights(), np.random.default_rng(seed)
 
+    aims = _aims(rebuild, old_steps, due)
+    merged = [aim.result for aim in aims.values() if aim.result and _can_merge(rebuild, aim.result)]
+    # For a new task the old outputs say nothing about what matters.
+    few = [] if rebuild.head else fit_batches[: -(-_WEIGHING_SAMPLES // size)]
+    metrics = error_metrics(rebuild.structure, merged, few, rng)
+
     with execution.without_gradients():
         sliced = _outputs([Pass(graph, new_steps, batch) for batch in check_batches])
         fit, check = (
@@ -45,13 +52,27 @@ def repair(rebuild: Rebuild, samples: Samples, seed: int = 0) -> None:
             for twins in fit + check:
                 for forward in twins:
                     forward.run_to(index)
-            step, ready = old_steps[index], fit[0][0].values
-            linear = rebuild.structure.ledger.linears[step]
-            aim = aim_of(graph, step, linear.layer, linear.axis, ready)
-            Refit(rebuild, step, aim, rng).run(fit, check)
+            aim = aims[index]
+            metric = metrics.pop(aim.result, None) if aim.result else None
+            Refit(rebuild, old_steps[index], aim, rng).run(fit, check, aim.result in merged, metric)
         original, repaired = (_outputs(passes) for passes in zip(*check, strict=True))
     if not rebuild.head and not _error(repaired, original) <= _error(sliced, original):
         model.set_weights(sliced_weights)
+
+
+def _aims(rebuild: Rebuild, steps: Sequence[Step], due: list[int]) -> dict[int, Aim]:
+    graph, linears = rebuild.structure.graph, rebuild.structure.ledger.linears
+    aims, ready, wanted = {}, set(graph.inputs), set(due)
+    for index, step in enumerate(steps):
+        if index in wanted:
+            aims[index] = aim_of(graph, step, linears[step].layer, linears[step].axis, ready)
+        ready.update(step.outputs)
+    return aims
+
+
+def _can_merge(rebuild: Rebuild, tensor: Tensor) -> bool:
+    shrinks = rebuild.structure.shape_after(tensor, rebuild.cut) != tensor.shape
+    return shrinks and can_be_unmixed(rebuild.structure, tensor)
 
 
 def _steps_to_refit(rebuild: Rebuild, steps: Sequence[Step]) -> list[int]:
