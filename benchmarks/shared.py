@@ -1,13 +1,20 @@
 """What the benchmarks have in common."""
 
 import csv
+import multiprocessing
 import os
+import re
 import statistics
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 RESULTS = Path(__file__).parent / "results"
+# Exactness is checked against the tests' oracle.
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 
 def reference_data() -> Path:
@@ -43,3 +50,13 @@ class Table:
             writer = csv.DictWriter(file, columns, lineterminator="\n")
             writer.writeheader()
             writer.writerows(self._rows)
+
+
+def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_megabytes() -> float:
+    """Of this process alone: `getrusage` would carry over the peak of its parent."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000

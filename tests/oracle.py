@@ -36,11 +36,12 @@ def outputs_of(model, x):
     return [ops.convert_to_numpy(y) for y in keras.tree.flatten(model(x, training=False))]
 
 
-def silenced(model, kept, x):
+def silenced(model, kept, x, by_layer=None):
     """`kept` must name every layer that makes channels and loses some.
 
     Each sample runs twice, with different noise in the removed channels. A convolution or dense
     layer then takes as zero every input channel in which the two runs differ.
+    `by_layer` is filled with the channels that each such layer keeps.
     """
     rng, count = np.random.default_rng(1), len(keras.tree.flatten(x)[0])
 
@@ -60,6 +61,8 @@ def silenced(model, kept, x):
         given[..., noisy.reshape(-1, given.shape[-1]).any(axis=0)] = 0
         made = ops.convert_to_numpy(layer(np.moveaxis(given, -1, axis)))
         made = np.moveaxis(made, axis, -1).copy()
+        if by_layer is not None:
+            by_layer[path] = made[:count][..., list(kept.get(path, range(made.shape[-1])))]
         if path in kept:
             gone = np.setdiff1d(np.arange(made.shape[-1]), kept[path])
             # Opposite signs in the two runs, so that a clipped activation cannot hide the noise.
@@ -82,6 +85,16 @@ def assert_exact(model, small, kept, x=None):
     for ours, theirs in zip(outputs_of(small, x), silenced(model, kept, x), strict=True):
         assert np.isfinite(theirs).all()
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=2e-4 * np.abs(theirs).max())
+
+
+def worst_layer_error(model, small, kept, x):
+    """In a deep random model an early fault could fade away before it reached the output."""
+    ours, theirs = {}, {}
+    silenced(small, {}, x, ours)
+    silenced(model, kept, x, theirs)
+    return max(
+        np.abs(ours[path] - made).max() / np.abs(made).max() for path, made in theirs.items()
+    )
 
 
 def halved(model, seed=0, x=None):

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 from keras import layers as L  # noqa: N812
 from keras import ops
-from oracle import assert_exact, halved, inputs_for, outputs_of, randomised, width
+from oracle import (
+    assert_exact,
+    halved,
+    inputs_for,
+    outputs_of,
+    randomised,
+    width,
+    worst_layer_error,
+)
 
 import kerasurgeon_rl as ks
 
@@ -232,7 +240,8 @@ def test_real_resnets_are_exact(reference, depth):
 @pytest.mark.parametrize("name", ["MobileNetV3Small", "MobileNet"])
 def test_stock_architectures_are_exact_and_lose_most_of_their_macs(name):
     model = randomised(getattr(keras.applications, name)(weights=None, input_shape=(32, 32, 3)))
-    small, _ = halved(model, x=inputs_for(model, 4))
+    small, plan = halved(model, x=inputs_for(model, 4))
+    assert worst_layer_error(model, small, plan.kept, inputs_for(model, 4)) < 1e-4
     assert ks.inspect(small).macs < 0.45 * ks.inspect(model).macs
 
 
