@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 RESULTS = Path(__file__).parent / "results"
+PICTURES = Path(__file__).parent.parent / "docs/pictures"
 # Exactness is checked against the tests' oracle.
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 

@@ -172,3 +172,14 @@ def test_a_wrong_pixel_range_is_refused_and_the_right_conversion_named():
     assert load_data(pixels, model, "0-1").samples().max() == 1
     with pytest.raises(ks.DataError, match="rescales them"):
         load_data(pixels / 255, classifier(layers.Rescaling(1 / 255)))
+
+
+def test_archives_past_the_limits_are_refused(tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "data.npz", x=np.zeros((1000, 8, 8)))
+    classifier().save(tmp_path / "model.keras")
+    monkeypatch.setattr("kerasurgeon_rl.machine.available_memory", lambda: 10**5)
+    monkeypatch.setattr("kerasurgeon_rl.io.models.MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(ks.DataError, match="more than the free memory"):
+        load_data(tmp_path / "data.npz", classifier())
+    with pytest.raises(ks.ModelError, match="the limit"):
+        ks.load_model(tmp_path / "model.keras")

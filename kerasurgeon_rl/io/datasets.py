@@ -9,6 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from kerasurgeon_rl import machine
 from kerasurgeon_rl.errors import DataError
 from kerasurgeon_rl.files import PathLike
 from kerasurgeon_rl.io.image_folders import list_images, read_image
@@ -105,6 +106,12 @@ def _read_arrays(path: Path, split: str) -> tuple[np.ndarray, np.ndarray | None]
         if isinstance(loaded, np.ndarray):
             return loaded, None
         with loaded:
+            largest = max((member.file_size for member in loaded.zip.infolist()), default=0)
+            if largest > machine.available_memory():
+                raise DataError(
+                    f"{path} unpacks to {largest / 1e9:.1f} GB, more than the free memory. Save "
+                    "a part of it, or use a .npy file or a folder of images."
+                )
             keys = {key.lower(): key for key in loaded}
             for form in (f"{{}}_{split}", f"{split}_{{}}", "{}", "{}_train", "{}_test"):
                 for x, y in _LABELS_OF.items():
@@ -113,6 +120,8 @@ def _read_arrays(path: Path, split: str) -> tuple[np.ndarray, np.ndarray | None]
                         return loaded[keys[form.format(x)]], loaded[labels] if labels else None
             if len(keys) == 1:
                 return loaded[loaded.files[0]], None
+    except DataError:
+        raise
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
             f"{path} is not a .npz or .npy file of numbers, or it has been cut off."
