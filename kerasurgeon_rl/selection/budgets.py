@@ -30,7 +30,7 @@ def by_share(pools: Pools, keep: float, multiple: int) -> list[int]:
 def fast_multiple(pool: Pool) -> int:
     """Vector units work on blocks of channels, but a narrow layer cannot afford large steps."""
     width = len(pool.units) * pool.unit_width
-    return 16 if width >= 128 else 8 if width >= 64 else 4 if width >= 16 else 1
+    return 16 if width >= 256 else 8 if width >= 128 else 4 if width >= 16 else 1
 
 
 class Meter:

@@ -39,7 +39,7 @@ def repair(rebuild: Rebuild, samples: Samples, seed: int = 0) -> None:
     aims = _aims(rebuild, old_steps, due)
     merged = [aim.result for aim in aims.values() if aim.result and _can_merge(rebuild, aim.result)]
     # For a new task the old outputs say nothing about what matters.
-    few = [] if rebuild.head else fit_batches[: -(-_WEIGHING_SAMPLES // size)]
+    few = [] if rebuild.head else fit_batches[: min(-(-_WEIGHING_SAMPLES // size), 8)]
     metrics = error_metrics(rebuild.structure, merged, few, rng)
 
     with execution.without_gradients():
