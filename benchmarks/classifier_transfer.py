@@ -7,6 +7,7 @@ Defaults are chosen on the development targets. The final targets share no class
 
 import sys
 import tempfile
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -20,6 +21,7 @@ import kerasurgeon_rl as ks
 from kerasurgeon_rl.ranking.classifiers import features_of
 from kerasurgeon_rl.ranking.transferability import SCORES
 
+TRAINED = Path(__file__).parent.parent / "build/sources"
 LABELLED, MOST_TESTED = 500, 1500
 TARGETS = {
     "development": [("fashion", (5, 7, 8, 9)), ("cifar", (0, 1, 8, 9))],
@@ -64,8 +66,10 @@ def sources(sets: dict) -> dict[str, tuple[str, tuple[int, ...], keras.Model]]:
         ("digits_depthwise", "digits", everything, 8, True, 8),
         ("vehicles_plain", "cifar", (0, 1, 8, 9), 16, False, 12),
     ):
-        data = only(sets[origin][0], classes, 10_000)
-        found[name] = origin, classes, trained(*data, width, depthwise, epochs)
+        if not (path := TRAINED / f"{name}.keras").exists():
+            data = only(sets[origin][0], classes, 10_000)
+            ks.save_model(trained(*data, width, depthwise, epochs), path)
+        found[name] = origin, classes, ks.load_model(path)
     return found
 
 

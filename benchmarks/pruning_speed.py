@@ -5,7 +5,7 @@ import sys
 import keras
 import numpy as np
 from public_models import imagenet_resnet
-from shared import Table, in_fresh_process, peak_megabytes, reference_data, seconds
+from shared import Table, batched, in_fresh_process, peak_megabytes, reference_data, seconds
 
 import kerasurgeon_rl as ks
 from kerasurgeon_rl.report import latencies
@@ -20,8 +20,8 @@ def images() -> np.ndarray:
 def against_predict(depth: int) -> dict[str, object]:
     model = ks.load_model(reference_data() / f"models/cifar10_resnet{depth}.keras")
     x = images()[:512]
-    model.predict(x, verbose=0)  # Compiling does not count towards the yardstick.
-    predict = np.median([seconds(lambda: model.predict(x, verbose=0)) for _ in range(3)])
+    model.predict(batched(x), verbose=0)  # Compiling does not count towards the yardstick.
+    predict = np.median([seconds(lambda: model.predict(batched(x), verbose=0)) for _ in range(3)])
     ours = seconds(lambda: ks.prune_and_transplant(model, HALF.select(model, x), x))
     return {"seconds": ours, "predict_seconds": float(predict), "ratio": float(ours / predict)}
 

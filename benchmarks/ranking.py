@@ -5,6 +5,7 @@ python benchmarks/ranking.py [order|speed]
 
 import sys
 
+import numpy as np
 from shared import PICTURES, Table, in_fresh_process, peak_megabytes, seconds, side_by_side
 
 import kerasurgeon_rl as ks
@@ -38,7 +39,8 @@ def bare(models: list) -> None:
     """Nine games' samples; and for each source, one pass at full width and two at half."""
     states = [sample_states(find_game(game), 1000) for game in GAMES][0]
     for model in models * 8:
-        model.predict(states, batch_size=128, verbose=0)
+        for batch in np.split(states, 8):
+            model.predict_on_batch(batch)
 
 
 def many(count: int) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 from scipy import stats
-from shared import Table, in_fresh_process, peak_megabytes, reference_data, side_by_side
+from shared import Table, batched, in_fresh_process, peak_megabytes, reference_data, side_by_side
 
 import kerasurgeon_rl as ks
 from kerasurgeon_rl.environments.games import find_game
@@ -27,7 +27,8 @@ def distances(table: Table, rows: int) -> None:
 
 
 def entropy(table: Table, name: str, model: keras.Model, samples: np.ndarray) -> None:
-    works = lambda: ENTROPY.select(model, samples), lambda: model.predict(samples, verbose=0)
+    data = batched(samples)
+    works = lambda: ENTROPY.select(model, samples), lambda: model.predict(data, verbose=0)
     for call, turns in (("first call", 1), ("later calls", 3)):
         ours, theirs = side_by_side(*works, turns=turns)
         case = f"entropy, {name}, {len(samples):,}, {call}"

@@ -61,3 +61,13 @@ def in_fresh_process(function: Callable[..., Any], *arguments: object) -> Any:
 def peak_megabytes() -> float:
     """Of this process alone: `getrusage` would carry over the peak of its parent."""
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
+
+
+def batched(arrays: Any, size: int = 32, shuffle: bool = False) -> Any:
+    """Input for `predict` or `fit`. Given arrays, they would also wait for tf.data's autotuner,
+    and so make a slower yardstick."""
+    import tensorflow as tf
+
+    options, data = tf.data.Options(), tf.data.Dataset.from_tensor_slices(arrays)
+    options.autotune.enabled = False
+    return (data.shuffle(len(data), 0) if shuffle else data).batch(size).with_options(options)

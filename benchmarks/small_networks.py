@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 from keras import layers
+from shared import batched
 
 
 def network(shape: tuple[int, ...], classes: int, width: int, depthwise: bool) -> keras.Model:
@@ -25,5 +26,5 @@ def trained(x: np.ndarray, y: np.ndarray, width: int, depthwise: bool, epochs: i
     model = network(x.shape[1:], y.max() + 1, width, depthwise)
     rate = keras.optimizers.schedules.CosineDecay(5e-3, epochs * len(x) // 64)
     model.compile(keras.optimizers.Adam(rate), keras.losses.SparseCategoricalCrossentropy(True))
-    model.fit(x, y, batch_size=64, epochs=epochs, verbose=0)
+    model.fit(batched((x, y), 64, shuffle=True), epochs=epochs, verbose=0, shuffle=False)
     return model

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasurgeon_rl import machine, progress, run_folder
+from kerasurgeon_rl.batch_norms import align_statistics, quick_statistics
 from kerasurgeon_rl.capture.sensitivity import are_probabilities
 from kerasurgeon_rl.dqn.metrics import Row, to_csv
 from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
@@ -67,17 +68,27 @@ class Fitter:
             require_tensorboard()
             callbacks = [*callbacks, TensorBoardRows(self.folder / run_folder.TENSORBOARD)]
         used, held_out = (load_data(part, start, self.preprocess) for part in self.split())
-        batches = _Batches(used, used.classes().for_model(start), self.seed)
-        total = self.steps or EPOCHS * len(batches)
+        labels, epoch = used.classes().for_model(start), _steps_in_epoch(used)
+        total = self.steps or EPOCHS * epoch
         machine.keep_freed_memory()
         model = self._compiled(start, used[: 4 * BATCH_SIZE], total)
         tracker, settings = _Tracker(total), {"seed": self.seed, "steps": total}
-        with run_folder.claimed(self.folder, settings, self.overwrite), _quick_statistics(model):
+        with (
+            run_folder.claimed(self.folder, settings, self.overwrite),
+            quick_statistics(model),
+            _endless_batches(used, labels, self.seed) as batches,
+        ):
             if on_start:
                 on_start(self.folder)
-            started, epochs = time.monotonic(), -(-total // len(batches))
-            watchers = [tracker, *callbacks]
-            model.fit(batches, epochs=epochs, verbose=0, shuffle=False, callbacks=watchers)
+            started = time.monotonic()
+            model.fit(
+                batches,
+                epochs=-(-total // epoch),
+                steps_per_epoch=epoch,
+                callbacks=[tracker, *callbacks],
+                shuffle=False,
+                verbose=0,
+            )
             speed = tracker.step / (time.monotonic() - started)
             write_text(self.folder / run_folder.METRICS, to_csv(tracker.rows))
         # A copy has neither the optimizer's state nor variables that are tied to the strategy.
@@ -90,8 +101,9 @@ class Fitter:
         outputs = predictions(start, few)
         peak = np.interp(1 - accuracy_of(outputs, few.classes().for_model(start)), (0, 1), RATES)
         warm_up = steps // 10
+        align_statistics(aligned := copy_of(start), few.samples())
         with self.strategy.scope():
-            model = copy_of(start)
+            model = copy_of(aligned)
             rate = keras.optimizers.schedules.CosineDecay(
                 peak / 10, steps - warm_up, warmup_target=peak, warmup_steps=warm_up
             )
@@ -107,32 +119,34 @@ def _loss(outputs: np.ndarray) -> keras.losses.Loss:
 
 
 @contextmanager
-def _quick_statistics(model: keras.Model) -> Iterator[None]:
-    """At Keras's momentum, batch-norm statistics would still be stale when a short fit ends."""
-    norms = [n for n in model._flatten_layers() if isinstance(n, keras.layers.BatchNormalization)]
-    momenta = [norm.momentum for norm in norms]
-    for norm in norms:
-        norm.momentum = min(norm.momentum, 0.9)
-    yield
-    for norm, momentum in zip(norms, momenta, strict=True):
-        norm.momentum = momentum
+def _endless_batches(data: Data, labels: np.ndarray, seed: int) -> Iterator[tf.data.Dataset]:
+    rng, failures = np.random.default_rng(seed), []
+
+    def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        try:
+            while True:
+                order = rng.permutation(len(data))
+                for at in range(0, _steps_in_epoch(data) * BATCH_SIZE, BATCH_SIZE):
+                    chosen = order[at : at + BATCH_SIZE]
+                    yield data[chosen].samples(), labels[chosen]
+        except DataError as error:
+            failures.append(error)
+            raise
+
+    specs = tuple(tf.TensorSpec((None, *a.shape[1:]), a.dtype) for a in next(batches()))
+    options = tf.data.Options()
+    # Closing an autotuned iterator waits for the tuner's next turn, up to as long as the fit took.
+    options.autotune.enabled = False
+    try:
+        yield tf.data.Dataset.from_generator(batches, output_signature=specs).with_options(options)
+    except tf.errors.OpError:
+        if failures:  # TensorFlow has buried it in an error of its own.
+            raise failures[0] from None
+        raise
 
 
-class _Batches(keras.utils.PyDataset):
-    def __init__(self, data: Data, labels: np.ndarray, seed: int) -> None:
-        super().__init__()
-        self._data, self._labels, self._rng = data, labels, np.random.default_rng(seed)
-        self.on_epoch_end()
-
-    def __len__(self) -> int:
-        return max(len(self._data) // BATCH_SIZE, 1)
-
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        chosen = self._order[index * BATCH_SIZE : (index + 1) * BATCH_SIZE]
-        return self._data[chosen].samples(), self._labels[chosen]
-
-    def on_epoch_end(self) -> None:
-        self._order = self._rng.permutation(len(self._data))
+def _steps_in_epoch(data: Data) -> int:
+    return max(len(data) // BATCH_SIZE, 1)
 
 
 class _Tracker(keras.callbacks.Callback):

@@ -6,10 +6,12 @@ import pytest
 from click.testing import CliRunner
 from keras import layers
 from kerasurgeon_cli.main import kst
+from oracle import outputs_of, randomised
 from PIL import Image
 from scipy import optimize, stats
 
 import kerasurgeon_rl as ks
+from kerasurgeon_rl.batch_norms import align_statistics
 from kerasurgeon_rl.ranking import classifiers
 from kerasurgeon_rl.ranking.transferability import SCORES, h_score, logme, nearest_neighbours
 
@@ -95,6 +97,31 @@ def test_transfer_from_a_folder_remembers_class_names(tmp_path, monkeypatch):
     assert ks.plot_curves("run").axes[0].lines[0].get_xdata()[-1] == 250
 
 
+def test_aligned_statistics_make_training_start_from_the_same_outputs():
+    model, x = randomised(source("a", (1, 1, 1))), images(30)[0]
+    (before,) = outputs_of(model, x)
+    assert not np.allclose(
+        ks.prune_and_transplant(model, ks.Plan({}))(x, training=True), before, atol=0.01
+    )
+    align_statistics(model, x)
+    np.testing.assert_allclose([model(x), model(x, training=True)], [before] * 2, atol=1e-4)
+
+
 def test_stored_class_names_still_open(request):
     model = ks.load_model(request.path.parent / "formats/class-names-1.keras")
     assert model.class_names == ("cat", "dog")
+
+
+def test_a_damaged_image_deep_in_a_folder_is_named(tmp_path):
+    for index, (image, label) in enumerate(zip(*images(100), strict=True)):
+        (tmp_path / f"all/{label}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / f"all/{label}/{index}.png")
+    start = ks.prune_and_transplant(source("a", (1, 1, 1)), ks.Plan({}, outputs=3))
+
+    def damage(epoch, logs):
+        for path in tmp_path.glob("all/1/*.png"):
+            path.write_bytes(b"")
+
+    callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=damage)]
+    with pytest.raises(ks.DataError, match=r"Cannot read the image .*\.png"):
+        ks.train(tmp_path / "all", tmp_path / "run", init=start, callbacks=callbacks)
