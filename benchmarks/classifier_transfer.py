@@ -84,7 +84,7 @@ def scores_against_accuracy(
     """Returns the source that the default score ranks first."""
     rows, named = [], [ks.Source(model, name=name) for name, model in models.items()]
     for place, small in ks.SourceRanker().candidates(named, train):
-        features = features_of(small, train[0])
+        features = np.hstack(features_of(small, train[0]))
         scores = {name: score(features, train[1]) for name, score in SCORES.items()}
         rows.append({"source": place.name, **scores, "accuracy": fine_tuned(small, train, test, 0)})
         table.add(target=target, **rows[-1])

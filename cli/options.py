@@ -66,7 +66,7 @@ ranking = _together(
     click.option(
         "--score",
         type=click.Choice(["logme", "h-score", "neighbours"]),
-        default="logme",
+        default="h-score",
         show_default=True,
         help="For a data set, how its classes' separation is measured.",
     ),

@@ -50,8 +50,10 @@ def test_logme_is_the_greatest_evidence(width):
 
 
 def test_the_other_scores_as_by_hand():
-    # The classes' means are 1 and 5: a variance of 4, of 5 in all.
-    assert h_score(np.array([[0.0], [2], [4], [6]]), np.array([0, 0, 1, 1])) == pytest.approx(0.8)
+    # The classes' means are 1 and 5: a variance of 4, of 5 in all, and damping adds 0.1 × 5 / 4.
+    assert h_score(np.array([[0.0], [2], [4], [6]]), np.array([0, 0, 1, 1])) == pytest.approx(
+        4 / 5.125
+    )
     # Each sample's five neighbours are all the others, of which two are of its class.
     assert nearest_neighbours(np.eye(6), np.arange(6) % 2) == pytest.approx(0.4)
 

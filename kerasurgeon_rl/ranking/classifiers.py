@@ -6,18 +6,18 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from kerasurgeon_rl import progress
 from kerasurgeon_rl.capture.callbacks import OutputSamples
-from kerasurgeon_rl.capture.probe import capture_steps
+from kerasurgeon_rl.capture.probe import capture_outputs
 from kerasurgeon_rl.errors import DataError, SurgeonError
 from kerasurgeon_rl.io.datasets import Data, load_data
 from kerasurgeon_rl.io.models import as_model
 from kerasurgeon_rl.ranking.places import Scored
 from kerasurgeon_rl.ranking.sources import Source
 from kerasurgeon_rl.ranking.transferability import SCORES
-from kerasurgeon_rl.ranking.width import Keep, chosen_keep
-from kerasurgeon_rl.samples import Samples
+from kerasurgeon_rl.ranking.width import Keep, chosen_keep, convolution_outputs
 from kerasurgeon_rl.selection.selector import KernelSelector
 from kerasurgeon_rl.structure.analysis import Structure
 from kerasurgeon_rl.structure.head import find_head
@@ -55,9 +55,9 @@ def measured_classifiers(
             small = prune_and_transplant(model, plan, samples)
             features = features_of(small, samples)
         small.class_names = labels.names
-        if silent := bool((features == features[0]).all()):
-            note = "silent: its features are the same for every sample"
-        value = SCORES[score](features, labels.numbers)
+        if silent := bool((features[-1] == features[-1][0]).all()):
+            note = "silent: its deepest features are the same for every sample"
+        value = SCORES[score](np.hstack(features), labels.numbers)
         place = Scored(
             name=source.label,
             keep=share,
@@ -70,23 +70,28 @@ def measured_classifiers(
         yield place, small
 
 
-def features_of(model: keras.Model, samples: np.ndarray) -> np.ndarray:
-    """What the model's head reads, with one row for each sample."""
-    checked = Samples(model, samples)
-    structure = Structure(model, checked.shapes)
-    head = find_head(structure, None)
-    reads = [tensor for step in structure.graph.steps if step in head for tensor in step.inputs]
-    sources = dict.fromkeys(t.source for t in reads if t.source and t.source not in head)
-    taps = {str(index): source for index, source in enumerate(sources)}
-    features = _Features(taps, len(samples))
-    capture_steps(structure.graph, checked, [features], taps)
-    return np.concatenate(list(features.results.values()), axis=1)
+def features_of(model: keras.Model, samples: np.ndarray) -> list[np.ndarray]:
+    """Each convolution's mean activations, centred and brought to one scale.
+
+    Fine-tuning can draw on every layer, and the last alone predicts its result poorly.
+    """
+    layers = convolution_outputs(model, samples, model.name)
+    first = any(
+        getattr(each, "data_format", "") == "channels_first" for each in model._flatten_layers()
+    )
+    means = (_MeansOfFirstAxis if first else _MeansOfLastAxis)(layers, len(samples))
+    capture_outputs(model, samples, [means])
+    centred = (values - values.mean(axis=0, dtype=float) for values in means.results.values())
+    return [values / (values.std() or 1) for values in centred]
 
 
-class _Features(OutputSamples):
+class _MeansOfLastAxis(OutputSamples):
     @staticmethod
     def reduce(outputs: Any) -> Any:
-        """A dense layer on a map reads its last axis, at every position."""
-        outputs = keras.ops.cast(outputs, "float32")
-        positions = tuple(range(1, len(outputs.shape) - 1))
-        return keras.ops.mean(outputs, positions) if positions else outputs
+        return ops.mean(ops.cast(outputs, "float32"), tuple(range(1, len(outputs.shape) - 1)))
+
+
+class _MeansOfFirstAxis(OutputSamples):
+    @staticmethod
+    def reduce(outputs: Any) -> Any:
+        return _MeansOfLastAxis.reduce(ops.moveaxis(outputs, 1, -1))

@@ -43,7 +43,7 @@ class SourceRanker:
     _: KW_ONLY
     samples: int = 1000
     seed: int = 0
-    score: str = "logme"
+    score: str = "h-score"
     preprocess: str | None = None
 
     def __post_init__(self) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-NEIGHBOURS = 5
+NEIGHBOURS, DAMPING = 5, 0.1
 _TINY = 1e-10
 
 
@@ -29,13 +29,17 @@ def logme(features: np.ndarray, labels: np.ndarray) -> float:
 
 
 def h_score(features: np.ndarray, labels: np.ndarray) -> float:
-    """The variance between the classes' means, in whitened features (Bao et al., 2019)."""
+    """The variance between the classes' means, in whitened features (Bao et al., 2019).
+
+    The whitening is damped, or any features would score full marks once they outnumber the samples.
+    """
     basis, singular, _ = np.linalg.svd(
         features - features.mean(axis=0, dtype=float), full_matrices=False
     )
     members = (labels[:, None] == np.unique(labels)).astype(float)
-    sums = basis[:, singular > 1e-5 * singular[0]].T @ members
-    return float((sums**2 / members.sum(axis=0)).sum())
+    between = ((basis.T @ members) ** 2 / members.sum(axis=0)).sum(axis=1)
+    damping = DAMPING * (singular**2).sum() / len(labels)
+    return float(between @ (singular**2 / (singular**2 + damping + _TINY)))
 
 
 def nearest_neighbours(features: np.ndarray, labels: np.ndarray) -> float:
