@@ -11,7 +11,7 @@ from shared import Table
 from random_graphs import check_random_graph  # isort: skip
 
 if __name__ == "__main__":
-    first, count = map(int, [*sys.argv[1:], *(10_000, 5_000)[len(sys.argv) - 1 :]])
+    first, count = map(int, [*sys.argv[1:], *(20_000, 5_000)[len(sys.argv) - 1 :]])
     outcomes = {"exact": 0, "wrong": 0, "crashed": 0, "nothing_cut": 0}
     for seed in range(first, first + count):
         try:

@@ -15,7 +15,7 @@ from kerasurgeon_rl.environments.play import sample_states
 
 
 def kernels():
-    model, states = ks.load_model("zoo:gopher"), sample_states(find_game("pong"), 1000)
+    model, states = ks.load_model("zoo:breakout"), sample_states(find_game("spaceinvaders"), 1000)
     return ks.plot_kernels(model, states, ks.KernelSelector(0.5).select(model, states, 6), "conv1")
 
 

@@ -9,7 +9,7 @@ from kerasurgeon_rl.dqn.recipe import RECIPES
 from . import options
 from .display import print_json, print_table, say
 
-_ARMS = ["transfer", "scratch", "scratch-full", "random", "whole", "worst"]
+_ARMS = ["transfer", "scratch", "scratch-full", "paper", "random", "whole", "worst"]
 
 
 @click.command("compare")

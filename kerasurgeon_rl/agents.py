@@ -10,6 +10,7 @@ from kerasurgeon_rl.errors import ModelError
 from kerasurgeon_rl.naming import agent_name
 
 NATURE_WIDTHS = (32, 64, 64, 512)
+_STANDARDISE, _PLAIN_RESCALING = "standardise", (1 / 255, 0.0)
 _KERNELS_AND_STRIDES = ((8, 4), (4, 2), (3, 1))
 
 
@@ -19,7 +20,7 @@ def q_network(
     *,
     game: str | None = None,
     padding: str = "valid",
-    rescaling: tuple[float, float] = (1 / 255, 0.0),
+    rescaling: tuple[float, float] = _PLAIN_RESCALING,
     seed: int = 0,
 ) -> keras.Model:
     """The network of Mnih et al.: three convolutions, a hidden layer and one output per action.
@@ -30,7 +31,7 @@ def q_network(
     glorot = (keras.initializers.GlorotUniform(int(each)) for each in seeds)
 
     frames = keras.Input(STATE_SHAPE, name="frames")
-    x = keras.layers.Rescaling(*rescaling, name="standardise")(frames)
+    x = keras.layers.Rescaling(*rescaling, name=_STANDARDISE)(frames)
     for index, (kernel, stride) in enumerate(_KERNELS_AND_STRIDES):
         x = keras.layers.Conv2D(
             widths[index],
@@ -51,7 +52,7 @@ def q_network(
 def fresh_agent(
     game: Game, padding: str, standardise: bool, seed: int, widths: tuple[int, ...] = NATURE_WIDTHS
 ) -> keras.Model:
-    rescaling = standardising(sample_states(game, 256, seed)) if standardise else (1 / 255, 0.0)
+    rescaling = standardising(sample_states(game, 256, seed)) if standardise else _PLAIN_RESCALING
     actions = len(game.action_names)
     return q_network(actions, widths, padding=padding, rescaling=rescaling, seed=seed)
 
@@ -60,6 +61,17 @@ def standardising(pixels: np.ndarray) -> tuple[float, float]:
     """The rescaling that takes off the median and divides by the standard deviation."""
     spread = max(float(pixels.std()), 1.0)
     return 1 / spread, -float(np.median(pixels)) / spread
+
+
+def restandardise(model: keras.Model, pixels: np.ndarray) -> None:
+    """If an agent standardises its own game's pixels, make it standardise these instead.
+
+    On another game's background, most of its first kernels would be silent.
+    """
+    for layer in model.layers:
+        if layer.name == _STANDARDISE and isinstance(layer, keras.layers.Rescaling):
+            if (layer.scale, layer.offset) != _PLAIN_RESCALING:
+                layer.scale, layer.offset = standardising(pixels)
 
 
 def greedy_policy(model: keras.Model) -> Policy:

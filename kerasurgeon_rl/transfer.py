@@ -9,21 +9,25 @@ import keras
 import tensorflow as tf
 
 from kerasurgeon_rl import run_folder
+from kerasurgeon_rl.agents import restandardise
 from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
 from kerasurgeon_rl.dqn.strategy import is_chief
 from kerasurgeon_rl.dqn.trainer import Trainer
-from kerasurgeon_rl.environments.games import GameLike, find_game
+from kerasurgeon_rl.environments.games import Game, GameLike, find_game
+from kerasurgeon_rl.environments.play import sample_states
 from kerasurgeon_rl.errors import ArgumentError, ModelError
 from kerasurgeon_rl.files import PathLike, write_text
 from kerasurgeon_rl.fitting import Fitter
 from kerasurgeon_rl.io.datasets import DataLike, read_data
 from kerasurgeon_rl.io.models import load_model
+from kerasurgeon_rl.plan import Plan
 from kerasurgeon_rl.ranking.places import Place, Scored
 from kerasurgeon_rl.ranking.ranker import SourceRanker
-from kerasurgeon_rl.ranking.sources import Sources, listed_sources
+from kerasurgeon_rl.ranking.sources import Source, Sources, listed_sources
 from kerasurgeon_rl.ranking.width import Keep
 from kerasurgeon_rl.run_folder import Run
-from kerasurgeon_rl.surgery.transplant import prune_and_transplant
+from kerasurgeon_rl.selection.selector import KernelSelector
+from kerasurgeon_rl.surgery.transplant import copy_of, prune_and_transplant
 from kerasurgeon_rl.targets import is_data
 from kerasurgeon_rl.training import DEFAULT_STEPS, checked_strategy, run_agent
 
@@ -68,9 +72,11 @@ def transfer_agent(
         ranking = ranker.rank(listed, game)
         if (best := ranking[0]).silent:
             raise ModelError(f"Every source is silent on {game.name}. Train from scratch instead.")
+        selector = KernelSelector(best.keep, seed=seed)
+        model, plan = transplanted(best.source, game, selector, trainer.recipe.standardise)
         if is_chief(trainer.strategy):
-            _record(ranking, folder)
-        return prune_and_transplant(best.source.open_agent()[0], best.plan)
+            _record(ranking, plan, folder)
+        return model
 
     # The zoo may grow between releases, and that must not stop a run from resuming.
     names = "zoo" if sources is None else [source.label for source in listed]
@@ -110,10 +116,24 @@ def transfer_classifier(
             best = small
     if ranking[0].silent:
         raise ModelError("Every source is silent on this data. Check its pixel range.")
-    return fitter.run(best, callbacks, tensorboard, on_start=partial(_record, ranking))
+    return fitter.run(
+        best, callbacks, tensorboard, on_start=partial(_record, ranking, ranking[0].plan)
+    )
 
 
-def _record(ranking: Sequence[Place], folder: Path) -> None:
+def transplanted(
+    source: Source, game: Game, selector: KernelSelector, standardise: bool
+) -> tuple[keras.Model, Plan]:
+    """A source cut down for `game`, with a fresh head."""
+    model = copy_of(source.open_agent()[0])
+    states = sample_states(game, SourceRanker.samples, selector.seed)
+    if standardise:
+        restandardise(model, states)
+    plan = selector.select(model, states, outputs=len(game.action_names))
+    return prune_and_transplant(model, plan), plan
+
+
+def _record(ranking: Sequence[Place], plan: Plan, folder: Path) -> None:
     document = {"version": 1, "ranking": [place.figures() for place in ranking]}
     write_text(folder / run_folder.RANKING, json.dumps(document, indent=2) + "\n")
-    ranking[0].plan.save(folder / run_folder.PLAN, overwrite=True)
+    plan.save(folder / run_folder.PLAN, overwrite=True)

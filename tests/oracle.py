@@ -55,9 +55,11 @@ def silenced(model, kept, x, by_layer=None):
         given = np.moveaxis(ops.convert_to_numpy(args[0]), axis, -1).copy()
         differences = np.abs(given[:count] - given[count:]) / (1 + np.abs(given[count:]))
         noisy = differences > 1e-5
-        if isinstance(inner, layers.Dense) and given.ndim > 2:
-            # Removed channels may also lie along the first axis, and they pass through.
-            noisy = noisy.any(axis=(0, *range(2, given.ndim - 1))).all(axis=0)
+        for at in range(1, given.ndim - 1) if isinstance(inner, layers.Dense) else ():
+            # Removed channels may also lie along another axis, and they pass through.
+            others = tuple(other for other in range(given.ndim - 1) if other != at)
+            passing = noisy.any(axis=others).all(axis=-1)
+            noisy = noisy if passing.all() else noisy.compress(~passing, at)
         given[..., noisy.reshape(-1, given.shape[-1]).any(axis=0)] = 0
         made = ops.convert_to_numpy(layer(np.moveaxis(given, -1, axis)))
         made = np.moveaxis(made, axis, -1).copy()

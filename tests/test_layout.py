@@ -8,8 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LEVELS = """errors naming machine progress | files | plan run_folder environments | targets agents
-curves structure | samples zoo | capture | selection surgery | io batch_norms | ranking dqn evaluation
-distillation | report fitting pictures | shrinking training | transfer study"""
+curves structure | samples zoo | capture | selection surgery | io batch_norms | ranking dqn
+evaluation distillation | report fitting pictures | shrinking training | transfer | study"""
 LEVEL = {name: level for level, names in enumerate(LEVELS.split("|")) for name in names.split()}
 MAY_IMPORT_TENSORFLOW = {"dqn", "io", "fitting", "training", "transfer"}
 SOURCES = sorted(set(ROOT.glob("kerasurgeon_rl/**/*.py")) - {ROOT / "kerasurgeon_rl/__init__.py"})

@@ -6,8 +6,10 @@ from scipy import stats
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import zoo
 from kerasurgeon_rl.environments.games import find_game
+from kerasurgeon_rl.environments.play import sample_states
 from kerasurgeon_rl.ranking.distances import action_distance, state_distance, wasserstein
 from kerasurgeon_rl.ranking.width import needed_share
+from kerasurgeon_rl.transfer import transplanted
 
 RANKER = ks.SourceRanker(samples=100)
 
@@ -91,6 +93,16 @@ def test_a_folder_of_runs_and_sources_of_other_widths_and_auto(tmp_path):
     assert all(each.plan.outputs == 18 and "95%" in each.note for each in ranking)
     with pytest.raises(ks.ModelError, match="does not record its game"):
         RANKER.rank([tmp_path / "nameless.keras"], "pong")
+
+
+def test_a_transplant_is_standardised_for_its_new_game():
+    source, selector = ks.Source(ks.load_model("zoo:gopher")), ks.KernelSelector(0.5)
+    states, awake = sample_states(find_game("pong"), 50), []
+    for standardise in (True, False):
+        small, _ = transplanted(source, find_game("pong"), selector, standardise)
+        ks.capture_outputs(small, states, [peaks := ks.RunningMax("conv1")])
+        awake.append(peaks.results["conv1"].any(axis=(0, 1)).sum())
+    assert awake[0] == 16 and awake[1] < 8
 
 
 def test_a_source_whose_input_does_not_fit_is_refused():

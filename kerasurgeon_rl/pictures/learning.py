@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -38,7 +39,7 @@ def plot_curves(runs: PathLike | Iterable[PathLike], baselines: PathLike | None 
         groups[settings.get("game", _CLASSIFIERS)][kind].append(run)
     published = _zoo_baselines() if baselines is None else _read_baselines(Path(baselines))
 
-    figure, axes = panels(len(groups), 3, (5.6, 3.6))
+    figure, axes = panels(len(groups), math.ceil(len(groups) ** 0.5), (5.6, 3.6))
     for panel, (game, kinds) in zip(axes, groups.items(), strict=True):
         for alike in kinds.values():
             curves = [read_curve(run / run_folder.METRICS) for run in alike]

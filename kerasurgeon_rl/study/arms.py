@@ -15,8 +15,8 @@ from kerasurgeon_rl.ranking.ranker import SourceRanker
 from kerasurgeon_rl.selection.budgets import rounded_count
 from kerasurgeon_rl.selection.selector import KernelSelector
 from kerasurgeon_rl.study.jobs import PREPARATION, Job
-from kerasurgeon_rl.surgery.transplant import prune_and_transplant
 from kerasurgeon_rl.training import checked_strategy, run_agent
+from kerasurgeon_rl.transfer import transplanted
 
 
 def run_job(job: Job) -> None:
@@ -42,9 +42,7 @@ def starting_network(job: Job) -> keras.Model:
         widths = tuple(rounded_count(width, keep) for width in NATURE_WIDTHS)
         return fresh_agent(game, job.recipe.padding, job.recipe.standardise, job.seed, widths)
     ranking = SourceRanker(job.keep, seed=job.seed).rank(job.sources, game)
-    place = ranking[-1 if job.arm == "worst" else 0]
-    model, plan = place.source.open_agent()[0], place.plan
-    if job.arm in ("random", "whole"):
-        selector = KernelSelector(1 if job.arm == "whole" else job.keep, "random", seed=job.seed)
-        plan = selector.select(model, outputs=len(game.action_names))
-    return prune_and_transplant(model, plan)
+    source = ranking[-1 if job.arm == "worst" else 0].source
+    criterion = "random" if job.arm == "random" else "entropy"
+    selector = KernelSelector(1 if job.arm == "whole" else job.keep, criterion, seed=job.seed)
+    return transplanted(source, game, selector, job.recipe.standardise and job.arm != "paper")[0]

@@ -25,7 +25,7 @@ from kerasurgeon_rl.study.outcome import (
     verdicts,
 )
 
-ARMS = ("transfer", "scratch", "scratch-full", "random", "whole", "worst")
+ARMS = ("transfer", "scratch", "scratch-full", "paper", "random", "whole", "worst")
 _MARK = "study.json"
 
 
