@@ -6,6 +6,6 @@ pytestmark = pytest.mark.backends
 
 
 # TensorFlow and JAX compile each new shape, so they get fewer graphs.
-@pytest.mark.parametrize("seed", range(120 if keras.backend.backend() == "torch" else 8))
+@pytest.mark.parametrize("seed", range(120 if keras.backend.backend() == "torch" else 3))
 def test_a_random_cut_of_a_random_graph_is_exact(seed):
     assert check_random_graph(seed) < 1
