@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint docs
 
 demo: .venv/installed
-	$(BIN)/kst transfer pong --steps 150000 -o runs/demo
+	$(BIN)/kst transfer pong --steps 250000 -o runs/demo
 
 # Tests marked `backends` run again on Keras's other two backends.
 test: .venv/installed-test
