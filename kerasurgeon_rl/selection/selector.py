@@ -17,6 +17,7 @@ from kerasurgeon_rl.selection.pools import Pools
 from kerasurgeon_rl.selection.reconstruction import reconstruction_scores
 from kerasurgeon_rl.structure import costs
 from kerasurgeon_rl.structure.analysis import Structure
+from kerasurgeon_rl.structure.execution import sharing_cores
 from kerasurgeon_rl.structure.graph import Step, as_functional
 from kerasurgeon_rl.structure.head import find_head, output_channels
 
@@ -128,7 +129,8 @@ class KernelSelector:
         if samples is None:
             raise ArgumentError("This criterion needs `samples`. Only l1 and random do without.")
         if criterion == "reconstruction":
-            return reconstruction_scores(structure, samples, self.seed)
+            with sharing_cores(structure.model):
+                return reconstruction_scores(structure, samples, self.seed)
         score = criterion if callable(criterion) else scores.entropy_or_l1
         maps = scores.peak_maps(structure, makers, samples)
         return scores.bond_scores(structure, {m: score(layers[m], maps[m]) for m in makers})

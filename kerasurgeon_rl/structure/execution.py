@@ -8,10 +8,12 @@ from typing import Any
 
 import keras
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from kerasurgeon_rl.structure.graph import Graph, Step, Tensor
 
 _VALUES_IN_A_BATCH = 2**21
+_SMALL_WEIGHT = 2**17
 
 
 def branch_order(graph: Graph) -> list[Step]:
@@ -99,6 +101,15 @@ def without_gradients() -> AbstractContextManager[Any]:
     import torch
 
     return torch.no_grad()
+
+
+def sharing_cores(model: keras.Model) -> AbstractContextManager[Any]:
+    """For work that goes back and forth between the backend and NumPy.
+
+    On small matrices NumPy's threads gain little, and their waiting takes the backend's cores.
+    """
+    small = all(math.prod(weight.shape) <= _SMALL_WEIGHT for weight in model.weights)
+    return threadpool_limits(1, "blas") if small else nullcontext()
 
 
 def _uses(graph: Graph, steps: Sequence[Step]) -> Counter[Tensor]:

@@ -9,6 +9,7 @@ from kerasurgeon_rl.naming import without_game
 from kerasurgeon_rl.plan import Plan
 from kerasurgeon_rl.samples import Samples
 from kerasurgeon_rl.structure.analysis import Structure
+from kerasurgeon_rl.structure.execution import sharing_cores
 from kerasurgeon_rl.surgery.rebuild import Rebuild
 from kerasurgeon_rl.surgery.repair.sweep import repair
 from kerasurgeon_rl.surgery.resolve import resolve
@@ -33,7 +34,8 @@ def prune_and_transplant(model: keras.Model, plan: Plan, samples: Any = None) ->
     structure = Structure(model, checked.shapes if checked else None)
     rebuild = Rebuild(structure, *resolve(structure, plan), plan.seed)
     if checked:
-        repair(rebuild, checked, plan.seed)
+        with sharing_cores(model):
+            repair(rebuild, checked, plan.seed)
     if plan.outputs is not None:
         rebuild.model.name = without_game(model.name)
     elif names := getattr(model, "class_names", None):

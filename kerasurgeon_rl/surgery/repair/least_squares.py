@@ -36,7 +36,7 @@ def corrections(fit: Problem, check: Problem, intercept: bool) -> tuple[np.ndarr
     features, unseen = fit.features, check.features
     features -= centre
     unseen -= centre
-    solver_for = _ridge_solvers(features)
+    project, solver_for = _ridge_solvers(features)
 
     def offsets(misses: np.ndarray) -> np.ndarray:
         return misses.mean(axis=1, keepdims=True) * intercept
@@ -49,16 +49,18 @@ def corrections(fit: Problem, check: Problem, intercept: bool) -> tuple[np.ndarr
     least, solve = min(error(check.shortfall), error(check.shortfall - shift)), None
     if error(check.shortfall) <= least:
         shift = 0 * shift
+    mean, unexplained = offsets(fit.shortfall), check.shortfall - offsets(fit.shortfall)
+    projected = project(fit.shortfall - mean)
     for ridge in RIDGES:
         try:
             candidate = solver_for(ridge)
         except np.linalg.LinAlgError:
             break
-        trial = candidate(fit.shortfall - offsets(fit.shortfall))
-        trial_error = error(check.shortfall - offsets(fit.shortfall) - unseen @ trial)
+        trial = candidate(projected)
+        trial_error = error(unexplained - unseen @ trial)
         if not trial_error < least:
             break
-        least, solve, change, shift = trial_error, candidate, trial, offsets(fit.shortfall)
+        least, solve, change, shift = trial_error, candidate, trial, mean
 
     # Each round fits the same features again, to targets that forgive what a ReLU hides.
     if solve and fit.side.any():
@@ -67,7 +69,8 @@ def corrections(fit: Problem, check: Problem, intercept: bool) -> tuple[np.ndarr
         for _ in range(RECTIFIED_ROUNDS):
             ahead = moves + _MOMENTUM * (moves - previous)
             targets = ahead + fit.misses(ahead)
-            trial, trial_shift = solve(targets - offsets(targets)), offsets(targets)
+            trial_shift = offsets(targets)
+            trial = solve(project(targets - trial_shift))
             if not (trial_error := error(check.misses(unseen @ trial + trial_shift))) < least:
                 break
             least, change, shift = trial_error, trial, trial_shift
@@ -78,8 +81,8 @@ def corrections(fit: Problem, check: Problem, intercept: bool) -> tuple[np.ndarr
 Solver = Callable[[np.ndarray], np.ndarray]
 
 
-def _ridge_solvers(features: np.ndarray) -> Callable[[float], Solver]:
-    """Works on the smaller of the two Gram matrices, which it computes once."""
+def _ridge_solvers(features: np.ndarray) -> tuple[Solver, Callable[[float], Solver]]:
+    """A step that all ridges share, and each ridge's own. The smaller Gram matrix is used."""
     _, rows, columns = features.shape
     transposed = features.transpose(0, 2, 1)
     energy = np.einsum("grc,grc->gc", features, features)
@@ -93,9 +96,9 @@ def _ridge_solvers(features: np.ndarray) -> Callable[[float], Solver]:
         matrix = gram.copy()
         matrix[:, diagonal, diagonal] += ridge * (scale[:, :, 0] if scaled is None else 1)
         divide = _divider(matrix)
-        return lambda y: divide(transposed @ y) if scaled is None else scaled @ divide(y)
+        return divide if scaled is None else lambda y: scaled @ divide(y)
 
-    return solver_for
+    return (lambda y: transposed @ y if scaled is None else y), solver_for
 
 
 def _divider(matrices: np.ndarray) -> Solver:
