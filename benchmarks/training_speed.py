@@ -22,6 +22,8 @@ WARM_UP, SAME_WORK_STEPS, FAST_STEPS = 5_000, 3_000, 10_000
 
 
 def ours(recipe: ks.Recipe, steps: int, precision: str = "auto", keep: float = 1) -> float:
+    if recipe.environments > 1:
+        machine.prefer_onednn()  # As `kst train` does.
     start = ks.q_network(6, tuple(int(keep * width) for width in (32, 64, 64, 512)))
     with tempfile.TemporaryDirectory() as folder:
         ks.train(

@@ -33,6 +33,7 @@ def command(seeds: int, seed: int, sources: tuple[str, ...], as_json: bool, **gi
     """
     for game in given["games"]:
         options.check_target(game)
+    options.prepare_for(given["recipe"])
     study = ks.compare(seeds=range(seed, seed + seeds), sources=sources or None, **given)
     if as_json:
         print_json(asdict(study))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import kerasurgeon_rl as ks
+from kerasurgeon_rl import machine
 from kerasurgeon_rl.dqn.recipe import RECIPES
 
 Decorator = Callable[[Any], Any]
@@ -90,8 +91,14 @@ def training_arguments(
 ) -> dict[str, Any]:
     """The `training` options, as the library takes them."""
     check_target(target)
+    prepare_for(recipe)
     chosen = replace(RECIPES[recipe], replay_capacity=replay) if replay else RECIPES[recipe]
     return {"target": target, "recipe": chosen, "strategy": ks.default_strategy(replicas), **rest}
+
+
+def prepare_for(recipe: str) -> None:
+    if RECIPES[recipe].environments > 1:
+        machine.prefer_onednn()
 
 
 def check_target(target: str | None) -> None:

@@ -1,7 +1,5 @@
 """Rank trained Keras networks for a new task, cut them down, and train the result."""
 
-import os
-import platform
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -48,10 +46,6 @@ if TYPE_CHECKING:
     from kerasurgeon_rl.training import train as train
     from kerasurgeon_rl.transfer import transfer_agent as transfer_agent
     from kerasurgeon_rl.transfer import transfer_classifier as transfer_classifier
-
-# TensorFlow leaves oneDNN off on processors without AVX-512, where it trains 1.5 times as fast.
-if platform.machine() in ("x86_64", "AMD64"):
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # Importing Keras takes seconds, so each name is imported when it is first used.
 _NAMES = {

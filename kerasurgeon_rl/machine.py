@@ -30,6 +30,16 @@ def cpu_has_bfloat16() -> bool:
     return info.exists() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(info.read_text().split())
 
 
+def prefer_onednn() -> None:
+    """Call this before TensorFlow is imported, and only for work in batches.
+
+    TensorFlow leaves oneDNN off without AVX-512. There it makes updates 1.5 times as fast, but a
+    convolution of a single sample many times slower.
+    """
+    if platform.machine() in ("x86_64", "AMD64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from returning large blocks, which each update would then fault in afresh."""
     if platform.libc_ver()[0] == "glibc":
