@@ -14,6 +14,7 @@ from kerasurgeon_rl import machine, progress, run_folder
 from kerasurgeon_rl.batch_norms import align_statistics, quick_statistics
 from kerasurgeon_rl.capture.sensitivity import are_probabilities
 from kerasurgeon_rl.dqn.metrics import Row, to_csv
+from kerasurgeon_rl.dqn.strategy import is_cluster
 from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
 from kerasurgeon_rl.errors import DataError, OutputError, TrainingError, require_count
 from kerasurgeon_rl.evaluation import accuracy_of, predictions
@@ -45,7 +46,9 @@ class Fitter:
         require_count("steps", 1 if self.steps is None else self.steps)
         if len(np.unique(self.data.classes().numbers)) < 2:
             raise DataError("Training needs samples of at least two classes.")
-        if isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        if not self.strategy:
+            raise TrainingError("Training a classifier needs KERAS_BACKEND=tensorflow.")
+        if is_cluster(self.strategy):
             raise TrainingError("A classifier trains on one machine. Unset TF_CONFIG.")
         run_folder.check_usable(self.folder)
         if (self.folder / run_folder.MODEL).exists() and not self.overwrite:

@@ -14,7 +14,7 @@ import tensorflow as tf
 from kerasurgeon_rl import run_folder
 from kerasurgeon_rl.agents import check_plays, fresh_agent
 from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
-from kerasurgeon_rl.dqn.strategy import default_strategy, is_chief
+from kerasurgeon_rl.dqn.strategy import Strategy, checked_strategy, is_chief
 from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
 from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import GameLike, find_game
@@ -40,7 +40,7 @@ def train(
     steps: int | None = None,
     seed: int = 0,
     precision: str = "auto",
-    strategy: tf.distribute.Strategy | None = None,
+    strategy: Strategy = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     tensorboard: bool = False,
     preprocess: str | None = None,
@@ -104,12 +104,6 @@ def run_agent(
         except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
             raise TrainingError("Another worker has stopped. Start all again to resume.") from error
     return Run(model, folder, steps, steps / max(metrics.seconds, 1e-9), metrics.recent_score())
-
-
-def checked_strategy(strategy: tf.distribute.Strategy | None) -> tf.distribute.Strategy:
-    if keras.backend.backend() != "tensorflow":
-        raise TrainingError("Training needs Keras's TensorFlow backend: KERAS_BACKEND=tensorflow.")
-    return strategy or default_strategy()
 
 
 def fingerprint(model: keras.Model) -> str:

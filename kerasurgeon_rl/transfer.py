@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 
 import keras
-import tensorflow as tf
 
 from kerasurgeon_rl import run_folder
 from kerasurgeon_rl.agents import restandardise
 from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
-from kerasurgeon_rl.dqn.strategy import is_chief
+from kerasurgeon_rl.dqn.strategy import Strategy, checked_strategy, is_chief
 from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import Game, GameLike, find_game
 from kerasurgeon_rl.environments.play import sample_states
@@ -29,7 +28,7 @@ from kerasurgeon_rl.run_folder import Run
 from kerasurgeon_rl.selection.selector import KernelSelector
 from kerasurgeon_rl.surgery.transplant import copy_of, prune_and_transplant
 from kerasurgeon_rl.targets import is_data
-from kerasurgeon_rl.training import DEFAULT_STEPS, checked_strategy, run_agent
+from kerasurgeon_rl.training import DEFAULT_STEPS, run_agent
 
 
 def transfer_agent(
@@ -43,7 +42,7 @@ def transfer_agent(
     steps: int | None = None,
     seed: int = 0,
     precision: str = "auto",
-    strategy: tf.distribute.Strategy | None = None,
+    strategy: Strategy = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     tensorboard: bool = False,
     overwrite: bool = False,
@@ -94,7 +93,7 @@ def transfer_classifier(
     preprocess: str | None = None,
     steps: int | None = None,
     seed: int = 0,
-    strategy: tf.distribute.Strategy | None = None,
+    strategy: Strategy = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     tensorboard: bool = False,
     overwrite: bool = False,

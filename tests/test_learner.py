@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,10 +11,12 @@ from keras import layers
 from oracle import randomised
 
 import kerasurgeon_rl as ks
-from kerasurgeon_rl.dqn.learner import Learner
 from kerasurgeon_rl.dqn.recipe import RECIPES
 from kerasurgeon_rl.dqn.replay import Batch
+from kerasurgeon_rl.dqn.tf_learner import TfLearner
+from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.dqn.twin import Twin
+from kerasurgeon_rl.environments.games import find_game
 
 
 def make_batch(size=7):
@@ -38,10 +41,15 @@ def users_model():
 
 def updated_weights(replicas):
     recipe = ks.Recipe(average_over=0, adam_epsilon=1e-2)
-    strategy = ks.default_strategy(replicas)
-    learner = Learner(make_model(), recipe, strategy, "float32")
-    losses = [learner.update(make_batch(), 0.01) for _ in range(3)]
-    return np.concatenate([w.ravel() for w in learner.export().get_weights() + losses])
+    trainer = Trainer(find_game("pong"), recipe, 1, 0, ks.default_strategy(replicas), "float32")
+    learner, results = trainer.learner(make_model()), []
+    for _ in range(3):
+        results += [learner.update(make_batch(), 0.01), learner.act(make_batch().states)]
+        learner.blend_average(0.3)
+        learner.copy_target()
+        learner.restore(learner.snapshot())
+    results += [*learner.export().get_weights(), *learner.snapshot().values()]
+    return np.concatenate([result.ravel() for result in results])
 
 
 @pytest.mark.parametrize("make", [make_model, users_model])
@@ -55,7 +63,7 @@ def test_the_twin_computes_what_the_model_does(make, dtype, tolerance):
 
 def test_an_update_equals_keras_adam_on_the_huber_loss():
     recipe, batch = replace(RECIPES["paper"], adam_epsilon=1e-3), make_batch()
-    learner, plain = Learner(make_model(), recipe, ks.default_strategy(), "float32"), make_model()
+    learner, plain = TfLearner(make_model(), recipe, ks.default_strategy(), "float32"), make_model()
     targets = batch.returns + batch.discounts * np.max(plain(batch.next_states), axis=1)
 
     def loss(wanted, values):
@@ -74,15 +82,21 @@ def test_an_update_equals_keras_adam_on_the_huber_loss():
 
 
 def test_a_dueling_head_starts_as_the_models_own():
-    learner = Learner(make_model(), ks.Recipe(), ks.default_strategy(), "float32")
+    learner = TfLearner(make_model(), ks.Recipe(), ks.default_strategy(), "float32")
     states = make_batch().states
     np.testing.assert_allclose(learner.export()(states), make_model()(states), atol=1e-5)
 
 
-def test_two_replicas_give_the_update_that_one_gives(tmp_path):
-    weights = "test_learner.updated_weights(2)"
+@pytest.mark.parametrize(("replicas", "backend"), [(2, "tensorflow"), (1, "jax")])
+def test_two_replicas_and_jax_give_the_update_that_one_gives(tmp_path, replicas, backend):
+    weights, settings = f"test_learner.updated_weights({replicas})", {"KERAS_BACKEND": backend}
     script = f"import numpy, test_learner; numpy.save(r'{tmp_path}/two', {weights})"
-    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parent,
+        env=os.environ | settings,
+        check=True,
+    )
     np.testing.assert_allclose(np.load(tmp_path / "two.npy"), updated_weights(1), atol=1e-5)
 
 

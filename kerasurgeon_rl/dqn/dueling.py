@@ -5,7 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 
 
 class DuelingHead:
@@ -26,8 +26,8 @@ class DuelingHead:
             for w, in_head in zip(weights, self._in_head, strict=True)
         ]
 
-    def join(self, parameters: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    def join(self, parameters: Sequence[Any]) -> list[Any]:
         return [
-            p[..., :-1] + (p[..., -1:] - tf.reduce_mean(p[..., :-1], -1, True)) if in_head else p
+            p[..., :-1] + (p[..., -1:] - ops.mean(p[..., :-1], -1, True)) if in_head else p
             for p, in_head in zip(parameters, self._in_head, strict=True)
         ]

@@ -4,19 +4,28 @@ import json
 import os
 from functools import cache
 
+import keras
 import tensorflow as tf
 
 from kerasurgeon_rl.errors import TrainingError, first_line, require_count
 
+#: None stands for JAX's default device.
+Strategy = tf.distribute.Strategy | None
+
 
 @cache
-def default_strategy(replicas: int | None = None) -> tf.distribute.Strategy:
+def default_strategy(replicas: int | None = None) -> Strategy:
     """The cluster in `TF_CONFIG` if there is one, else all local GPUs, else the CPU.
 
     Several replicas on a CPU, and a cluster, must be set up before TensorFlow runs anything.
+    On Keras's JAX backend there is no strategy: an agent trains on one device.
     """
     if replicas is not None:
         require_count("replicas", replicas)
+    if keras.backend.backend() != "tensorflow":
+        if (replicas or 1) > 1:
+            raise TrainingError("Several replicas need KERAS_BACKEND=tensorflow.")
+        return None
     try:
         if json.loads(os.environ.get("TF_CONFIG") or "{}").get("cluster"):
             return tf.distribute.MultiWorkerMirroredStrategy()
@@ -30,8 +39,21 @@ def default_strategy(replicas: int | None = None) -> tf.distribute.Strategy:
         ) from error
 
 
-def is_chief(strategy: tf.distribute.Strategy) -> bool:
-    return bool(strategy.extended.should_checkpoint)
+def checked_strategy(strategy: Strategy) -> Strategy:
+    """The one given, or else the default, if Keras's backend can train under it."""
+    if keras.backend.backend() not in ("tensorflow", "jax"):
+        raise TrainingError("Training needs KERAS_BACKEND=tensorflow or, for an agent, jax.")
+    if strategy and keras.backend.backend() == "jax":
+        raise TrainingError("A `tf.distribute` strategy needs KERAS_BACKEND=tensorflow.")
+    return strategy or default_strategy()
+
+
+def is_chief(strategy: Strategy) -> bool:
+    return strategy is None or bool(strategy.extended.should_checkpoint)
+
+
+def is_cluster(strategy: Strategy) -> bool:
+    return bool(strategy) and isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
 
 
 def _local_devices(replicas: int | None) -> list[str]:

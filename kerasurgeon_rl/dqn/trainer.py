@@ -17,7 +17,8 @@ from kerasurgeon_rl.dqn.loop import TrainingState, ticks
 from kerasurgeon_rl.dqn.metrics import ROW_EVERY, Metrics, to_csv
 from kerasurgeon_rl.dqn.recipe import Recipe
 from kerasurgeon_rl.dqn.replay import TRANSITION_BYTES, Replay
-from kerasurgeon_rl.dqn.strategy import is_chief
+from kerasurgeon_rl.dqn.strategy import Strategy, is_chief, is_cluster
+from kerasurgeon_rl.dqn.tf_learner import TfLearner
 from kerasurgeon_rl.environments.games import TRAINING, Game
 from kerasurgeon_rl.environments.stacked import Environments
 from kerasurgeon_rl.errors import ArgumentError, TrainingError, require_count
@@ -34,7 +35,7 @@ class Trainer:
     recipe: Recipe
     steps: int
     seed: int
-    strategy: tf.distribute.Strategy
+    strategy: Strategy
     precision: str = "auto"
 
     def __post_init__(self) -> None:
@@ -44,10 +45,10 @@ class Trainer:
             raise ArgumentError(
                 f"`precision` must be 'auto', 'float32' or 'bfloat16'. Received: {self.precision!r}"
             )
-        if self.precision == "bfloat16" and self._is_cluster:
-            raise ArgumentError("TensorFlow cannot send bfloat16 between workers. Use float32.")
+        if self.precision == "bfloat16" and (not self.strategy or is_cluster(self.strategy)):
+            raise ArgumentError("bfloat16 works on TensorFlow on one machine. Use float32.")
         self.game.action_names  # noqa: B018 (Starting the game shows whether a DQN can play it.)
-        if self.strategy.num_replicas_in_sync > self.recipe.batch_size:
+        if self.strategy and self.strategy.num_replicas_in_sync > self.recipe.batch_size:
             raise ArgumentError(f"A batch of {self.recipe.batch_size} is too few for the replicas.")
         held = min(self.recipe.replay_capacity, self.steps)
         fits = int(0.8 * machine.available_memory()) // TRANSITION_BYTES
@@ -61,12 +62,8 @@ class Trainer:
     def dtype(self) -> str:
         if self.precision != "auto":
             return self.precision
-        on_one_cpu = not (self._is_cluster or tf.config.list_physical_devices("GPU"))
+        on_one_cpu = not (is_cluster(self.strategy) or tf.config.list_physical_devices("GPU"))
         return "bfloat16" if on_one_cpu and machine.cpu_has_bfloat16() else "float32"
-
-    @property
-    def _is_cluster(self) -> bool:
-        return isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
 
     def run(
         self, model: keras.Model, folder: Path, callbacks: Sequence[keras.callbacks.Callback] = ()
@@ -75,13 +72,14 @@ class Trainer:
         machine.keep_freed_memory()
         recipe = self.recipe
         state = TrainingState(
-            Learner(model, recipe, self.strategy, self.dtype),
+            self.learner(model),
             Replay(recipe.replay_capacity, recipe.environments, recipe.horizon, recipe.discount),
             np.random.default_rng([TRAINING, self.seed]),
         )
         checkpoints = Checkpoints(folder)
         metrics = checkpoints.restore(state)
-        self._check_workers_agree(state.step)
+        if is_cluster(self.strategy):
+            _check_workers_agree(self.strategy, state.step)
         watchers = keras.callbacks.CallbackList(list(callbacks), model=model)
         model.stop_training = False
 
@@ -130,11 +128,18 @@ class Trainer:
         watchers.on_train_end()
         return state.step, metrics
 
-    def _check_workers_agree(self, step: int) -> None:
-        run = tf.function(self.strategy.run, autograph=False)
-        mine = run(lambda: tf.constant([step], tf.int64))
-        if len(set(self.strategy.gather(mine, axis=0).numpy())) > 1:
-            raise TrainingError("The workers would resume at different steps. Share one folder.")
+    def learner(self, model: keras.Model) -> Learner:
+        if self.strategy:
+            return TfLearner(model, self.recipe, self.strategy, self.dtype)
+        from kerasurgeon_rl.dqn.jax_learner import JaxLearner  # JAX need not be installed.
+
+        return JaxLearner(model, self.recipe)
+
+
+def _check_workers_agree(strategy: tf.distribute.Strategy, step: int) -> None:
+    mine = tf.function(strategy.run, autograph=False)(lambda: tf.constant([step], tf.int64))
+    if len(set(strategy.gather(mine, axis=0).numpy())) > 1:
+        raise TrainingError("The workers would resume at different steps. Share one folder.")
 
 
 def _remark(state: TrainingState, metrics: Metrics) -> str:

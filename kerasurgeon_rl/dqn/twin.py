@@ -1,11 +1,12 @@
 """A faster copy of a Q-network, which computes the same function from weights handed to it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 from keras import layers
+
+from kerasurgeon_rl.dqn.network import Network
 
 _LOW_PRECISION_KINDS = (
     layers.Activation,
@@ -18,13 +19,13 @@ _LOW_PRECISION_KINDS = (
 )
 
 
-class Twin:
+class Twin(Network):
     """Layers of unknown kinds are the model's own, and the output layer keeps full precision."""
 
     def __init__(self, model: keras.Model, dtype: str) -> None:
+        super().__init__(model)
         self._model, self._dtype = model, dtype
         self._copies: list[tuple[keras.Layer, keras.Layer]] = []
-        self._network = model
         if isinstance(model, keras.Function | keras.Sequential):
             graph = keras.Model(model.inputs[0], model.outputs[0])
             reader = graph.operations[1]
@@ -39,26 +40,14 @@ class Twin:
             frames = (
                 keras.Input(graph.input.shape[1:], dtype="uint8") if self._reads_bytes else None
             )
-            self._network = keras.models.clone_model(graph, frames, self._copy)
+            self._input_dtype = "uint8" if self._reads_bytes else "float32"
+            self._layers = keras.models.clone_model(graph, frames, self._copy)
         stand_ins = {}
         for layer, copy in self._copies:
             for weight, stand_in in zip(layer.weights, copy.weights, strict=True):
                 stand_in.assign(tf.cast(weight, stand_in.dtype))
                 stand_ins[id(weight)] = stand_in
         self._slots = [stand_ins.get(id(weight), weight) for weight in model.trainable_variables]
-
-    def cast(self, weights: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        return [tf.cast(w, slot.dtype) for w, slot in zip(weights, self._slots, strict=True)]
-
-    def __call__(self, weights: Sequence[tf.Tensor], states: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        """The Q-values, and the sum of the layers' own penalties."""
-        if self._network is self._model:
-            states = tf.cast(states, tf.float32)
-        mapping = list(zip(self._slots, weights, strict=True))
-        with keras.StatelessScope(mapping, collect_losses=True):
-            values = keras.tree.flatten(self._network(states, training=False))[0]
-            penalty = sum(tf.cast(loss, tf.float32) for loss in self._network.losses)
-        return tf.cast(values, tf.float32), penalty
 
     def _copy(self, layer: keras.Layer) -> keras.Layer:
         if layer is self._reader and self._reads_bytes:

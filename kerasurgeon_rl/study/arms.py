@@ -7,6 +7,7 @@ import keras
 
 from kerasurgeon_rl import run_folder
 from kerasurgeon_rl.agents import NATURE_WIDTHS, fresh_agent
+from kerasurgeon_rl.dqn.strategy import checked_strategy
 from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import find_game
 from kerasurgeon_rl.files import write_text
@@ -15,7 +16,7 @@ from kerasurgeon_rl.ranking.ranker import SourceRanker
 from kerasurgeon_rl.selection.budgets import rounded_count
 from kerasurgeon_rl.selection.selector import KernelSelector
 from kerasurgeon_rl.study.jobs import PREPARATION, Job
-from kerasurgeon_rl.training import checked_strategy, run_agent
+from kerasurgeon_rl.training import run_agent
 from kerasurgeon_rl.transfer import transplanted
 
 
