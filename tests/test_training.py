@@ -21,13 +21,14 @@ from trainee import RECIPE, train
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import run_folder
 from kerasurgeon_rl.dqn.checkpoint import Checkpoints
-from kerasurgeon_rl.dqn.learner import Learner
 from kerasurgeon_rl.dqn.loop import TrainingState, ticks
 from kerasurgeon_rl.dqn.metrics import Metrics
 from kerasurgeon_rl.dqn.replay import Replay
+from kerasurgeon_rl.dqn.tf_learner import TfLearner
 from kerasurgeon_rl.environments.games import find_game
 
 HERE = Path(__file__).parent
+STORED_START = HERE / "formats/run-1-start.keras"
 
 
 def rows(folder):
@@ -41,8 +42,8 @@ def saved_step(folder):
         return json.loads(saved["facts"].tobytes())["step"]
 
 
-def start(folder, steps, **environment):
-    command = [sys.executable, HERE / "trainee.py", folder, str(steps)]
+def start(folder, steps, *init, **environment):
+    command = [sys.executable, HERE / "trainee.py", folder, str(steps), *init]
     return subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, env=os.environ | environment
     )
@@ -86,14 +87,21 @@ def test_more_steps_extend_a_run_and_other_settings_are_refused(tmp_path):
 def test_a_run_folder_of_the_first_format_resumes(tmp_path):
     folder = shutil.copytree(HERE / "formats/run-1", tmp_path / "run")
     recipe = ks.Recipe(**json.loads((folder / "run.json").read_text())["recipe"])
-    start = ks.load_model(HERE / "formats/run-1-start.keras")
-    train(folder, 250, init=start, recipe=recipe)
+    train(folder, 250, init=STORED_START, recipe=recipe)
     assert [row["step"] for row in rows(folder)] == ["200", "250"]
+
+
+def test_a_run_goes_on_under_jax_and_learns(tmp_path):
+    train(tmp_path, 200, init=STORED_START)
+    with start(tmp_path, 5500, STORED_START, KERAS_BACKEND="jax") as process:
+        assert process.stdout.read().split()[0] == "5500"
+    assert [row["step"] for row in rows(tmp_path)] == ["200", "5000", "5500"]
+    assert ks.evaluate(tmp_path, Corner, 12).mean_score > 9.5
 
 
 def test_a_checkpoint_restores_optimizer_replay_and_random_state(tmp_path):
     def fresh():
-        learner = Learner(ks.q_network(2, (4, 4, 4, 8)), RECIPE, ks.default_strategy(), "float32")
+        learner = TfLearner(ks.q_network(2, (4, 4, 4, 8)), RECIPE, ks.default_strategy(), "float32")
         return TrainingState(learner, Replay(200, 10, 1, 0.5), np.random.default_rng(0))
 
     state, restored, checkpoints = fresh(), fresh(), Checkpoints(tmp_path)

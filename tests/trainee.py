@@ -33,5 +33,5 @@ if __name__ == "__main__":
     from kerasurgeon_rl.dqn import trainer
 
     trainer.SAVE_EVERY_SECONDS = 0.05
-    run = train(sys.argv[1], int(sys.argv[2]))
+    run = train(sys.argv[1], int(sys.argv[2]), **({"init": sys.argv[3]} if sys.argv[3:] else {}))
     print(run.steps, sum(np.abs(weights).sum() for weights in run.model.get_weights()))
