@@ -2,11 +2,13 @@
 
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+from keras.losses import mean_squared_error
 
 from kerasurgeon_rl import progress
 from kerasurgeon_rl.capture.sensitivity import are_probabilities
@@ -30,19 +32,21 @@ def distill(
     inputs = checked.subset(max(int(MOST_BYTES / (4 * size)), 2), seed)
     if len(inputs[0]) < 2:
         raise DataError("Distilling needs at least two samples.")
-    targets = Inference(original).predict(tuple(inputs), verbose=0)
+    targets = _outputs(Inference(original), inputs)
     student = copy_of(small)
     trainee, held_out = Inference(student), max(1, len(inputs[0]) // 10)
     if [o.shape[1:] for o in trainee([x[:1] for x in inputs])] != [t.shape[1:] for t in targets]:
         raise ArgumentError("The two models have different outputs, so one cannot copy the other.")
-    losses = tuple(_logit_error if are_probabilities(t) else "mse" for t in targets)
+    losses = tuple(_logit_error if are_probabilities(t) else mean_squared_error for t in targets)
     trainee.compile(keras.optimizers.Adam(0.0), losses)
 
     def part(rows: Any) -> tuple[tuple[np.ndarray, ...], ...]:
         return tuple(x[rows] for x in inputs), tuple(y[rows] for y in targets)
 
     def check_error() -> float:
-        return float(trainee.evaluate(*part(slice(held_out)), verbose=0, return_dict=True)["loss"])
+        given, wanted = part(slice(held_out))
+        compared = zip(losses, wanted, _outputs(trainee, given), strict=True)
+        return sum(float(ops.mean(loss(*pair))) for loss, *pair in compared)
 
     before, rng = check_error(), np.random.default_rng(seed)
     trainee.train_on_batch(*part(rng.integers(held_out, len(inputs[0]), BATCH_SIZE)))  # Compiles.
@@ -74,6 +78,15 @@ class Inference(keras.Model):
         if isinstance(struct := getattr(self.model, "_inputs_struct", None), dict):
             given = keras.tree.pack_sequence_as(struct, list(inputs))
         return tuple(keras.tree.flatten(self.model(given, training=False)))
+
+
+def _outputs(model: Inference, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+    # Given arrays, `predict` and `evaluate` also wait for tf.data's autotuner.
+    batches = (
+        model.predict_on_batch(tuple(x[at : at + BATCH_SIZE] for x in inputs))
+        for at in range(0, len(inputs[0]), BATCH_SIZE)
+    )
+    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
 
 def _logit_error(wanted: Any, given: Any) -> Any:

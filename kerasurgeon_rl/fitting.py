@@ -15,7 +15,7 @@ from kerasurgeon_rl.batch_norms import align_statistics, quick_statistics
 from kerasurgeon_rl.capture.sensitivity import are_probabilities
 from kerasurgeon_rl.dqn.metrics import Row, to_csv
 from kerasurgeon_rl.dqn.strategy import is_cluster
-from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
+from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows
 from kerasurgeon_rl.errors import DataError, OutputError, TrainingError, require_count
 from kerasurgeon_rl.evaluation import accuracy_of, predictions
 from kerasurgeon_rl.files import write_text
@@ -44,8 +44,7 @@ class Fitter:
     def __post_init__(self) -> None:
         require_count("seed", self.seed, least=0)
         require_count("steps", 1 if self.steps is None else self.steps)
-        if len(np.unique(self.data.classes().numbers)) < 2:
-            raise DataError("Training needs samples of at least two classes.")
+        self.data.classes().require_several("Training")
         if not self.strategy:
             raise TrainingError("Training a classifier needs KERAS_BACKEND=tensorflow.")
         if is_cluster(self.strategy):
@@ -68,8 +67,7 @@ class Fitter:
     ) -> Run:
         """Train a copy of `start`."""
         if tensorboard:
-            require_tensorboard()
-            callbacks = [*callbacks, TensorBoardRows(self.folder / run_folder.TENSORBOARD)]
+            callbacks = [*callbacks, TensorBoardRows(self.folder)]
         used, held_out = (load_data(part, start, self.preprocess) for part in self.split())
         labels, epoch = used.classes().for_model(start), _steps_in_epoch(used)
         total = self.steps or EPOCHS * epoch

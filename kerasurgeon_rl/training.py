@@ -15,7 +15,7 @@ from kerasurgeon_rl import run_folder
 from kerasurgeon_rl.agents import check_plays, fresh_agent
 from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
 from kerasurgeon_rl.dqn.strategy import Strategy, checked_strategy, is_chief
-from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows, require_tensorboard
+from kerasurgeon_rl.dqn.tensorboard import TensorBoardRows
 from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import GameLike, find_game
 from kerasurgeon_rl.errors import ArgumentError, TrainingError
@@ -89,16 +89,14 @@ def run_agent(
     overwrite: bool,
 ) -> Run:
     """`origin` says where the starting model came from. A resumed run must give the same."""
-    if tensorboard:
-        require_tensorboard()
     game, chief = trainer.game, is_chief(trainer.strategy)
+    if tensorboard and chief:
+        callbacks = [*callbacks, TensorBoardRows(Path(output))]
     settings = {"game": game.name, "seed": trainer.seed, **origin, "recipe": asdict(trainer.recipe)}
     claim = run_folder.claimed(output, settings, overwrite) if chief else nullcontext(Path(output))
     with claim as folder:
         model = make_model(folder)
         model.name = agent_name(game.name)
-        if tensorboard and chief:
-            callbacks = [*callbacks, TensorBoardRows(folder / run_folder.TENSORBOARD)]
         try:
             steps, metrics = trainer.run(model, folder, callbacks)
         except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:

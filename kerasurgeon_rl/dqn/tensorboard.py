@@ -6,18 +6,16 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from kerasurgeon_rl import run_folder
 from kerasurgeon_rl.errors import ArgumentError
 
 
-def require_tensorboard() -> None:
-    if find_spec("tensorboard") is None:
-        raise ArgumentError("TensorBoard logs need the package: pip install tensorboard")
-
-
 class TensorBoardRows(keras.callbacks.Callback):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, run: Path) -> None:
         super().__init__()
-        self._folder = folder
+        if find_spec("tensorboard") is None:
+            raise ArgumentError("TensorBoard logs need the package: pip install tensorboard")
+        self._folder = run / run_folder.TENSORBOARD
 
     def on_train_begin(self, logs: object = None) -> None:
         self._writer = tf.summary.create_file_writer(str(self._folder))

@@ -19,6 +19,10 @@ class Labels:
     count: int
     names: tuple[str, ...] | None = None
 
+    def require_several(self, purpose: str) -> None:
+        if len(np.unique(self.numbers)) < 2:
+            raise DataError(f"{purpose} needs samples of at least two classes.")
+
     def for_model(self, model: keras.Model) -> np.ndarray:
         """The output of `model` that each sample should get."""
         shape = tuple(as_functional(model).outputs[0].shape[1:])

@@ -11,7 +11,7 @@ from keras import ops
 from kerasurgeon_rl import progress
 from kerasurgeon_rl.capture.callbacks import OutputSamples
 from kerasurgeon_rl.capture.probe import capture_outputs
-from kerasurgeon_rl.errors import DataError, SurgeonError
+from kerasurgeon_rl.errors import SurgeonError
 from kerasurgeon_rl.io.datasets import Data, load_data
 from kerasurgeon_rl.io.models import as_model
 from kerasurgeon_rl.ranking.places import Scored
@@ -31,8 +31,7 @@ def measured_classifiers(
 ) -> Iterator[tuple[Scored, keras.Model]]:
     """Each source's place, and the source itself once it is cut and repaired for the target."""
     labels = target.classes()
-    if len(np.unique(labels.numbers)) < 2:
-        raise DataError("Ranking needs samples of at least two classes.")
+    labels.require_several("Ranking")
 
     @lru_cache(_MODELS_IN_MEMORY)
     def opened(source: Source) -> tuple[keras.Model, Data]:

@@ -3,8 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kerasurgeon_rl.structure.analysis import Structure
 from kerasurgeon_rl.structure.graph import Shape
 from kerasurgeon_rl.structure.ledger import Channels
@@ -51,10 +49,8 @@ def value_terms(structure: Structure) -> list[Term]:
     ]
 
 
-def total(terms: list[Term], stays: np.ndarray | None = None) -> int:
-    if stays is None:
-        return sum(term.full for term in terms)
-    return round(sum(t.full * math.prod(stays[f].mean() for f in t.factors) for t in terms))
+def total(terms: list[Term]) -> int:
+    return sum(term.full for term in terms)
 
 
 def closed(shape: Shape) -> Shape:

@@ -44,13 +44,12 @@ def corrections(fit: Problem, check: Problem, intercept: bool) -> tuple[np.ndarr
     def error(misses: np.ndarray) -> float:
         return float(np.square(misses).mean(dtype=np.float64))
 
-    shift = offsets(fit.shortfall)
+    shift = mean = offsets(fit.shortfall)
     change = np.zeros((len(features), features.shape[2], shift.shape[2]), np.float32)
     least, solve = min(error(check.shortfall), error(check.shortfall - shift)), None
     if error(check.shortfall) <= least:
         shift = 0 * shift
-    mean, unexplained = offsets(fit.shortfall), check.shortfall - offsets(fit.shortfall)
-    projected = project(fit.shortfall - mean)
+    projected, unexplained = project(fit.shortfall - mean), check.shortfall - mean
     for ridge in RIDGES:
         try:
             candidate = solver_for(ridge)

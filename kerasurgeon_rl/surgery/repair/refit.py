@@ -37,7 +37,6 @@ class Refit:
         self._old, self._new = MatrixForm(linear.layer, linear.axis), MatrixForm(layer, linear.axis)
         self._kept = rebuild.cut.positions(linear.outputs)
         self._norm = rebuild.steps[aim.norm].operation if aim.norm else None
-        # The small model's normalisation is still the original's, cut.
         self._affine = affine(aim.norm.operation if aim.norm else None, len(linear.outputs))
 
     def run(
