@@ -4,27 +4,26 @@ from typing import Any
 import click
 
 import kerasurgeon_rl as ks
-from kerasurgeon_rl.dqn.recipe import RECIPES
+from kerasurgeon_rl.study import ARMS, DEFAULT_ARMS
 
 from . import options
 from .display import print_json, print_table, say
-
-_ARMS = ["transfer", "scratch", "scratch-full", "paper", "random", "whole", "worst"]
 
 
 @click.command("compare")
 @click.argument("games", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, metavar="DIR", help="The study's folder.")
 @click.option(
-    "--arm", "arms", multiple=True, type=click.Choice(_ARMS), default=_ARMS[:3], show_default=True
+    "--arm", "arms", multiple=True, type=click.Choice(ARMS), default=DEFAULT_ARMS, show_default=True
 )
 @click.option("--seeds", type=options.COUNT, default=3, show_default=True, help="How many.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="The first.")
 @click.option("--steps", type=options.COUNT, default=300_000, show_default=True)
-@click.option("--keep", type=options.SHARE, default=0.5, show_default=True)
+@options.keep
 @options.sources
-@click.option("--recipe", type=click.Choice(list(RECIPES)), default="fast", show_default=True)
+@options.recipe
 @click.option("--workers", type=options.COUNT, help="Runs at once. Default: one for each core.")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or `auto`.")
 @options.as_json
 def command(seeds: int, seed: int, sources: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Train transfer and its controls over several seeds, and say whether it helped.

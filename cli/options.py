@@ -47,16 +47,20 @@ sources = click.option(
     metavar="MODEL[@GAME]",
     help="A model, a run or a folder of runs. Repeat for more. Default for a game: the zoo.",
 )
+keep = click.option(
+    "--keep",
+    default="0.5",
+    callback=_share_or_auto,
+    metavar="SHARE|auto",
+    show_default=True,
+    help="The share of kernels that stays.",
+)
+recipe = click.option(
+    "--recipe", type=click.Choice(list(RECIPES)), default="fast", show_default=True
+)
 ranking = _together(
     sources,
-    click.option(
-        "--keep",
-        default="0.5",
-        callback=_share_or_auto,
-        metavar="SHARE|auto",
-        show_default=True,
-        help="The share of kernels that stays.",
-    ),
+    keep,
     click.option(
         "--alpha",
         type=click.FloatRange(0, 1),
@@ -76,7 +80,7 @@ ranking = _together(
 training = _together(
     click.option("-o", "--output", required=True, metavar="RUN", help="The run folder."),
     click.option("--steps", type=COUNT, help="Default: 500,000 for a game, ten epochs for data."),
-    click.option("--recipe", type=click.Choice(list(RECIPES)), default="fast", show_default=True),
+    recipe,
     click.option("--replay", type=COUNT, help="How many steps the replay holds."),
     click.option("--replicas", type=COUNT, help="Default: one for each GPU, or one."),
     click.option("--precision", type=click.Choice(["auto", "float32", "bfloat16"]), default="auto"),

@@ -71,13 +71,19 @@ def check_usable(folder: Path) -> None:
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
+    return read_versioned(folder / SETTINGS, "run", VERSION)
+
+
+def read_versioned(path: Path, kind: str, known: int) -> dict[str, Any]:
     try:
-        settings = json.loads((folder / SETTINGS).read_bytes())
+        settings = json.loads(path.read_bytes())
         version = settings["version"]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise OutputError(f"Cannot read {folder / SETTINGS}: it is damaged.") from error
-    if version != VERSION:
-        raise OutputError(f"{folder} is a run of format {version!r}. Upgrade kerasurgeon-rl.")
+        raise OutputError(f"Cannot read {path}: it is damaged.") from error
+    if version != known:
+        raise OutputError(
+            f"{path.parent} is a {kind} of format {version!r}. Upgrade kerasurgeon-rl."
+        )
     return settings
 
 

@@ -1,13 +1,25 @@
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kerasurgeon_rl as ks
-from kerasurgeon_rl.curves import Curve
+from kerasurgeon_rl import machine
+from kerasurgeon_rl.curves import Curve, read_curve
 from kerasurgeon_rl.study import outcome, statistics
-from kerasurgeon_rl.study.jobs import Job, run_all
+from kerasurgeon_rl.study.jobs import Job
+from kerasurgeon_rl.study.processes import default_workers, run_here
+
+STORED = Path(__file__).parent / "formats/study-1"
+STORED_SETTINGS = {
+    "arms": [],
+    "seeds": [0],
+    "keep": 0.01,
+    "recipe": ks.Recipe(environments=1, replay_capacity=100),
+}
 
 
 def seeds_of(*scores):
@@ -52,9 +64,24 @@ def die_or_fail_or_finish(job):
 
 def test_one_failed_run_does_not_lose_the_others(tmp_path):
     jobs = [Job(tmp_path, "Pong", "scratch", seed, 1, 0.5, None, ks.Recipe()) for seed in range(3)]
-    failures = run_all(jobs, die_or_fail_or_finish, workers=2)
+    failures = run_here(jobs, die_or_fail_or_finish, workers=2)
     assert failures == {jobs[0]: "its process was killed", jobs[1]: "no good"}
     assert jobs[2].folder.exists()
+
+
+def test_no_more_runs_start_than_memory_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "usable_cores", lambda: 64)
+    monkeypatch.setattr(machine, "available_memory", lambda: 30 * 10**9)
+    assert default_workers(Job(tmp_path, "Pong", "scratch", 0, 10**6, 0.5, None, ks.Recipe())) == 10
+
+
+def test_a_study_of_the_first_format_goes_on_and_a_later_one_is_refused(tmp_path):
+    folder = shutil.copytree(STORED, tmp_path / "study")
+    assert not ks.compare("pong", folder, steps=8, **STORED_SETTINGS).failures
+    assert read_curve(folder / "Pong/scratch/scratch-seed0/metrics.csv").steps.tolist() == [4, 8]
+    (folder / "study.json").write_text('{"version": 2}')
+    with pytest.raises(ks.OutputError, match="study of format 2"):
+        ks.compare("pong", folder, steps=8, **STORED_SETTINGS)
 
 
 def test_a_short_study_trains_and_reports(tmp_path):

@@ -12,6 +12,7 @@ from kerasurgeon_rl.dqn.trainer import Trainer
 from kerasurgeon_rl.environments.games import find_game
 from kerasurgeon_rl.files import write_text
 from kerasurgeon_rl.io.models import load_model
+from kerasurgeon_rl.ranking.places import Ranked
 from kerasurgeon_rl.ranking.ranker import SourceRanker
 from kerasurgeon_rl.selection.budgets import rounded_count
 from kerasurgeon_rl.selection.selector import KernelSelector
@@ -38,12 +39,18 @@ def run_job(job: Job) -> None:
 
 def starting_network(job: Job) -> keras.Model:
     game = find_game(job.game)
+
+    def ranked(place: int) -> Ranked:
+        return SourceRanker(job.keep, seed=job.seed).rank(job.sources, game)[place]
+
     if job.arm.startswith("scratch"):
         keep = 1 if job.arm == "scratch-full" else job.keep
+        keep = ranked(0).keep if keep == "auto" else keep
         widths = tuple(rounded_count(width, keep) for width in NATURE_WIDTHS)
         return fresh_agent(game, job.recipe.padding, job.recipe.standardise, job.seed, widths)
-    ranking = SourceRanker(job.keep, seed=job.seed).rank(job.sources, game)
-    source = ranking[-1 if job.arm == "worst" else 0].source
+    chosen = ranked(-1 if job.arm == "worst" else 0)
     criterion = "random" if job.arm == "random" else "entropy"
-    selector = KernelSelector(1 if job.arm == "whole" else job.keep, criterion, seed=job.seed)
-    return transplanted(source, game, selector, job.recipe.standardise and job.arm != "paper")[0]
+    selector = KernelSelector(1 if job.arm == "whole" else chosen.keep, criterion, seed=job.seed)
+    return transplanted(
+        chosen.source, game, selector, job.recipe.standardise and job.arm != "paper"
+    )[0]

@@ -1,10 +1,10 @@
 """Training transfer and its controls over several seeds, and reporting on them."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from kerasurgeon_rl import machine
 from kerasurgeon_rl.dqn.metrics import to_csv
 from kerasurgeon_rl.dqn.recipe import Recipe, find_recipe
 from kerasurgeon_rl.environments.games import find_game
@@ -12,21 +12,24 @@ from kerasurgeon_rl.errors import ArgumentError, OutputError, TrainingError, req
 from kerasurgeon_rl.files import PathLike, write_text
 from kerasurgeon_rl.pictures.figures import save_picture
 from kerasurgeon_rl.pictures.learning import plot_curves
+from kerasurgeon_rl.ranking.ranker import SourceRanker
 from kerasurgeon_rl.ranking.sources import listed_sources
-from kerasurgeon_rl.selection.selector import KernelSelector
+from kerasurgeon_rl.ranking.width import Keep
+from kerasurgeon_rl.run_folder import read_versioned
+from kerasurgeon_rl.study import ARMS, CONTROL, DEFAULT_ARMS
 from kerasurgeon_rl.study.arms import run_job
-from kerasurgeon_rl.study.jobs import Job, run_all
+from kerasurgeon_rl.study.cluster import check_cluster, run_on_cluster
+from kerasurgeon_rl.study.jobs import Job
 from kerasurgeon_rl.study.outcome import (
-    CONTROL,
     ArmResult,
     Verdict,
     arm_results,
     read_seeds,
     verdicts,
 )
+from kerasurgeon_rl.study.processes import default_workers, run_here
 
-ARMS = ("transfer", "scratch", "scratch-full", "paper", "random", "whole", "worst")
-_MARK = "study.json"
+FORMAT, VERSION, _MARK = "kerasurgeon-study", 1, "study.json"
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,14 @@ def compare(
     games: str | Sequence[str],
     output: PathLike,
     *,
-    arms: Sequence[str] = ARMS[:3],
+    arms: Sequence[str] = DEFAULT_ARMS,
     seeds: Sequence[int] = (0, 1, 2),
     steps: int = 300_000,
-    keep: float = 0.5,
+    keep: Keep = 0.5,
     sources: Sequence[PathLike] | None = None,
     recipe: str | Recipe = "fast",
     workers: int | None = None,
+    ray: str | None = None,
 ) -> Comparison:
     """Train each arm on each game with each seed, and compare it with `scratch` at the same width.
 
@@ -56,13 +60,13 @@ def compare(
         ks.compare(["pong", "boxing"], "study").verdicts
     ```
 
-    The same call resumes. The folder gets the runs, `results.csv` and `curves.png`.
+    The same call resumes. The folder gets the runs, `results.csv` and `curves.png`. `ray` is the
+    address of a Ray cluster to run on; `workers` limits the runs at once, here or there.
     """
-    workers = machine.usable_cores() if workers is None else workers
-    require_count("workers", workers)
+    require_count("workers", 1 if workers is None else workers)
     require_count("steps", steps)
     for seed in seeds:
-        KernelSelector(keep, seed=seed)  # Checks both.
+        SourceRanker(keep, seed=seed)  # Checks both.
     if unknown := set(arms) - set(ARMS):
         raise ArgumentError(f"There is no arm {min(unknown)!r}. The arms are {', '.join(ARMS)}.")
     found = dict.fromkeys(map(find_game, [games] if isinstance(games, str) else games))
@@ -71,18 +75,21 @@ def compare(
     paths, folder = None if sources is None else tuple(map(str, sources)), Path(output)
     for source in listed_sources(paths, None) if paths else ():
         source.open_agent()
-    if not (folder / _MARK).exists():
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise OutputError(f"{folder} already exists and is not a study. Choose another name.")
-        write_text(folder / _MARK, '{"format": "kerasurgeon-study", "version": 1}\n')
+    if ray is not None:
+        check_cluster(ray)
+    chosen = find_recipe(recipe)
+    _open_study(folder)
 
     jobs = [
-        Job(folder, game.name, arm, seed, steps, keep, paths, find_recipe(recipe))
+        Job(folder, game.name, arm, seed, steps, keep, paths, chosen)
         for seed in dict.fromkeys(seeds)
         for game in found
         for arm in dict.fromkeys([*arms, CONTROL])
     ]
-    failures = run_all(jobs, run_job, workers)
+    if ray is None:
+        failures = run_here(jobs, run_job, workers or default_workers(jobs[0]))
+    else:
+        failures = run_on_cluster(jobs, run_job, ray, workers)
     if not (finished := [job for job in jobs if job not in failures]):
         raise TrainingError(f"Every run failed. The first: {failures[jobs[0]]}")
     curves = read_seeds(finished)
@@ -90,3 +97,12 @@ def compare(
     write_text(folder / "results.csv", to_csv([asdict(result) for result in results]))
     save_picture(plot_curves([job.folder for job in finished]), folder / "curves.png", True)
     return Comparison(results, verdicts(curves), {str(j.folder): f for j, f in failures.items()})
+
+
+def _open_study(folder: Path) -> None:
+    if (folder / _MARK).exists():
+        read_versioned(folder / _MARK, "study", VERSION)
+    elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise OutputError(f"{folder} already exists and is not a study. Choose another name.")
+    else:
+        write_text(folder / _MARK, json.dumps({"format": FORMAT, "version": VERSION}) + "\n")

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kerasurgeon_rl.curves import WINDOW, Curve, stacked
+from kerasurgeon_rl.study import CONTROL
 from kerasurgeon_rl.study.jobs import PREPARATION, Job
 from kerasurgeon_rl.study.statistics import first_reaching, gain, verdict
-
-CONTROL = "scratch"
 
 
 @dataclass(frozen=True)
