@@ -3,6 +3,7 @@
 import json
 import os
 from functools import cache
+from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -10,7 +11,7 @@ import tensorflow as tf
 from kerasurgeon_rl.errors import TrainingError, first_line, require_count
 
 #: None stands for JAX's default device.
-Strategy = tf.distribute.Strategy | None
+Strategy: TypeAlias = tf.distribute.Strategy | None
 
 
 @cache
