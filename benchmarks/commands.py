@@ -16,9 +16,12 @@ from shared import Table, batched, reference_data, seconds
 from small_networks import network
 
 import kerasurgeon_rl as ks
-from kerasurgeon_rl.agents import greedy_policy
+from kerasurgeon_rl.agents import NATURE_WIDTHS, greedy_policy
+from kerasurgeon_rl.dqn.loop import TrainingState, ticks
+from kerasurgeon_rl.dqn.replay import Replay
+from kerasurgeon_rl.dqn.tf_learner import TfLearner
 from kerasurgeon_rl.environments.games import find_game
-from kerasurgeon_rl.environments.play import play_episodes
+from kerasurgeon_rl.environments.play import play_episodes, sample_states
 
 HALF = ks.KernelSelector(0.5)
 Case = tuple[str, Callable[[], object], Callable[[], object]]
@@ -94,6 +97,53 @@ def cases(scale: int) -> list[Case]:
     ]
 
 
+def bare_loop(steps: int, keep: float) -> None:
+    """The emulator and the updates, with no files and no metrics."""
+    recipe, model = ks.Recipe(), ks.q_network(6, tuple(int(keep * n) for n in NATURE_WIDTHS))
+    replay = Replay(steps, recipe.environments, recipe.horizon, recipe.discount)
+    learner = TfLearner(model, recipe, ks.default_strategy(), "float32")
+    state = TrainingState(learner, replay, np.random.default_rng(0))
+    with find_game("pong").start(recipe.environments, 0) as environments:
+        loop = ticks(state, environments, recipe)
+        while state.step < steps:
+            next(loop)
+
+
+def bare_ranking(sources: int) -> None:
+    """Both games' samples, and for each source one pass at full width and two at half."""
+    target, own = (sample_states(find_game(game), 1000) for game in ("pong", "breakout"))
+    for _ in range(sources):
+        full, half = ks.load_model("zoo:breakout"), ks.q_network(6, (16, 32, 32, 256))
+        for model, states in ((full, target), (half, target), (half, own)):
+            model.predict(batched(states, 125), verbose=0)
+
+
+def game_cases(scale: int) -> list[Case]:
+    steps, source, seeds = 1_500 * scale, "zoo:breakout", range(scale)
+    return [
+        (
+            "rank pong" + f" --source {source}" * scale,
+            lambda: ks.SourceRanker().rank([source] * scale, "pong"),
+            lambda: bare_ranking(scale),
+        ),
+        (
+            f"compare pong --arm scratch --seeds {scale} --steps 1500 -o out",
+            lambda: ks.compare("pong", "out", arms=["scratch"], seeds=seeds, steps=1_500),
+            lambda: [bare_loop(1_500, 0.5) for _ in seeds],
+        ),
+        (
+            f"transfer pong --source {source} --steps {steps} -o out",
+            lambda: ks.transfer_agent("pong", "out", sources=[source], steps=steps),
+            lambda: (bare_ranking(1), bare_loop(steps, 0.5)),
+        ),
+        (
+            f"train pong --steps {steps} -o out",
+            lambda: ks.train("pong", "out", steps=steps),
+            lambda: bare_loop(steps, 1),
+        ),
+    ]
+
+
 def command(line: str) -> float:
     words = [sys.executable, "-m", "kerasurgeon_cli", *line.split()]
     return seconds(lambda: subprocess.run(words, check=True, capture_output=True))
@@ -108,7 +158,7 @@ if __name__ == "__main__":
             table.add(command=line, kst=command(line))
         for scale in (1, 10):
             prepare(scale)
-            for line, python, bare in cases(scale):
+            for line, python, bare in cases(scale) + game_cases(scale):
                 shutil.rmtree("out", ignore_errors=True)
                 whole = command(line)
                 shutil.rmtree("out", ignore_errors=True)

@@ -72,7 +72,9 @@ def compare(
     return Report(figures[0], figures[1], agreement, checked, summaries[0].held, warning)
 
 
-def latencies(models: tuple[keras.Model, ...], summary: Summary, seconds: float = 1) -> list[float]:
+def latencies(
+    models: tuple[keras.Model, ...], summary: Summary, seconds: float = 0.1
+) -> list[float]:
     """Milliseconds for one batch. The models take turns, so that all meet the same noise."""
     graph = as_functional(models[0])
     arrays = [
@@ -82,7 +84,7 @@ def latencies(models: tuple[keras.Model, ...], summary: Summary, seconds: float 
     batch = arrays[0] if len(arrays) == 1 else keras.tree.pack_sequence_as(graph.input, arrays)
     times: list[list[float]] = [[] for _ in models]
     # The first turn compiles, and is not counted.
-    while len(times[0]) < 4 or (sum(times[0][1:]) < seconds and len(times[0]) < 50):
+    while len(times[0]) < 4 or (sum(times[0][1:]) < seconds and len(times[0]) < 20):
         for model, taken in zip(models, times, strict=True):
             started = time.perf_counter()
             model.predict_on_batch(batch)
