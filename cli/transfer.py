@@ -14,6 +14,12 @@ from .results import print_ranking, print_run
 @click.command("transfer")
 @click.argument("target")
 @options.ranking
+@click.option(
+    "--method",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="For a game. `paper` cuts the source as it is, without adapting it to the game's pixels.",
+)
 @options.training
 @options.as_json
 def command(sources: tuple[str, ...], as_json: bool, **given: Any) -> None:
@@ -24,7 +30,7 @@ def command(sources: tuple[str, ...], as_json: bool, **given: Any) -> None:
     arguments = options.training_arguments(**given)
     if options.is_data(given["target"]):
         transfer: Callable[..., Run] = ks.transfer_classifier
-        unused: tuple[str, ...] = ("alpha", "recipe", "precision")
+        unused: tuple[str, ...] = ("alpha", "method", "recipe", "precision")
     else:
         transfer, unused = ks.transfer_agent, ("score", "preprocess")
     run = transfer(

@@ -38,6 +38,7 @@ def transfer_agent(
     sources: Sources = None,
     keep: Keep = 0.5,
     alpha: float = 0.5,
+    method: str = "default",
     recipe: str | Recipe = "fast",
     steps: int | None = None,
     seed: int = 0,
@@ -54,7 +55,10 @@ def transfer_agent(
     ```
 
     The folder also gets `ranking.json` and `plan.json`. The same call resumes, as in `train`.
+    With `method="paper"` the source is not adapted to the target's pixels before it is cut.
     """
+    if method not in ("default", "paper"):
+        raise ArgumentError(f"`method` must be 'default' or 'paper'. Received: {method!r}")
     if is_data(target):
         raise ArgumentError("This takes a game. For a data set, use `ks.transfer_classifier`.")
     game, ranker = find_game(target), SourceRanker(keep, alpha, seed=seed)
@@ -72,7 +76,8 @@ def transfer_agent(
         if (best := ranking[0]).silent:
             raise ModelError(f"Every source is silent on {game.name}. Train from scratch instead.")
         selector = KernelSelector(best.keep, seed=seed)
-        model, plan = transplanted(best.source, game, selector, trainer.recipe.standardise)
+        standardise = trainer.recipe.standardise and method != "paper"
+        model, plan = transplanted(best.source, game, selector, standardise)
         if is_chief(trainer.strategy):
             _record(ranking, plan, folder)
         return model
@@ -80,6 +85,7 @@ def transfer_agent(
     # The zoo may grow between releases, and that must not stop a run from resuming.
     names = "zoo" if sources is None else [source.label for source in listed]
     origin = {"sources": names, "keep": keep, "alpha": alpha}
+    origin |= {} if method == "default" else {"method": method}
     return run_agent(trainer, output, make_model, origin, callbacks, tensorboard, overwrite)
 
 

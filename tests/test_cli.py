@@ -75,6 +75,19 @@ def test_transfer_ranks_cuts_trains_and_resumes(tmp_path):
     assert document("eval run --episodes 1")["mean_score"] < -10
 
 
+def test_the_papers_method_changes_nothing_that_it_keeps():
+    command = "transfer pong --source zoo:gopher --steps 25 -o run"
+    document(f"{command} --method paper")
+    source, small = ks.load_model("zoo:gopher"), ks.load_model("run")
+    kept = list(ks.Plan.load("run/plan.json").kept["conv1"])
+    states = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4)).astype("float32")
+    whole, cut = (
+        keras.Model(m.input, m.get_layer("conv1").output)(states) for m in (source, small)
+    )
+    np.testing.assert_allclose(cut, np.asarray(whole)[..., kept], atol=1e-4)
+    assert "method was 'paper'" in run(command).stderr
+
+
 def test_an_agent_gets_a_head_for_another_game():
     document("prune zoo:pong --target breakout --keep 0.25 -o b.keras")
     model = ks.load_model("b.keras")
