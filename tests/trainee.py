@@ -1,5 +1,6 @@
 """A small run in a process of its own, which saves so often that a kill tends to hit a save."""
 
+import signal
 import sys
 
 import numpy as np
@@ -32,6 +33,7 @@ def train(folder, steps, **settings):
 if __name__ == "__main__":
     from kerasurgeon_rl.dqn import trainer
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     trainer.SAVE_EVERY_SECONDS = 0.05
     run = train(sys.argv[1], int(sys.argv[2]), **({"init": sys.argv[3]} if sys.argv[3:] else {}))
     print(run.steps, sum(np.abs(weights).sum() for weights in run.model.get_weights()))
