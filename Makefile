@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Compiled bytecode makes every start of Keras several times as fast.
 unexport PYTHONDONTWRITEBYTECODE

@@ -24,7 +24,7 @@ from kerasurgeon_rl.environments.games import find_game
 from kerasurgeon_rl.environments.play import play_episodes, sample_states
 
 HALF = ks.KernelSelector(0.5)
-Case = tuple[str, Callable[[], object], Callable[[], object]]
+type Case = tuple[str, Callable[[], object], Callable[[], object]]
 
 
 def prepare(scale: int) -> None:

@@ -10,7 +10,7 @@ import kerasurgeon_rl as ks
 from kerasurgeon_rl import machine
 from kerasurgeon_rl.dqn.recipe import RECIPES
 
-Decorator = Callable[[Any], Any]
+type Decorator = Callable[[Any], Any]
 SHARE = click.FloatRange(0, 1, min_open=True)
 COUNT = click.IntRange(min=1)
 

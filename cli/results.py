@@ -30,7 +30,7 @@ def print_ranking(ranking: list[dict[str, Any]]) -> None:
             say(f"{each['name']}: {each['note']}.")
 
 
-def print_report(report: "Report", output: str, as_json: bool) -> None:
+def print_report(report: Report, output: str, as_json: bool) -> None:
     if as_json:
         print_json(asdict(report))
     else:
@@ -58,7 +58,7 @@ def print_held(held: dict[str, str]) -> None:
         say(f"Held the channels of {layer}: {reason}.")
 
 
-def print_run(run: "Run", as_json: bool) -> None:
+def print_run(run: Run, as_json: bool) -> None:
     if as_json:
         keys = ("steps", "steps_per_second", "score", "accuracy")
         print_json({key: getattr(run, key) for key in keys})

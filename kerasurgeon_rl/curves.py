@@ -23,7 +23,7 @@ class Curve:
     scores: np.ndarray
     episodes: np.ndarray
 
-    def windowed(self, size: int) -> "Curve":
+    def windowed(self, size: int) -> Curve:
         """The mean over the episodes that end in each window. An empty one repeats the last."""
         # Rows end on whole ticks, and so may overshoot a window by a few steps.
         window = ((self.steps - 1 - size // 100) // size).clip(0).astype(int)

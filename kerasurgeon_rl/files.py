@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kerasurgeon_rl.errors import OutputError
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 STAGING_PREFIX = ".partial-"
 
 

@@ -61,7 +61,7 @@ class Plan:
         write_text(path, "{\n" + ",\n".join(lines) + "\n}\n", overwrite)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Plan":
+    def load(cls, path: PathLike) -> Plan:
         try:
             if Path(path).stat().st_size > MAX_BYTES:
                 raise PlanError(f"it is over the limit of {MAX_BYTES // 10**6} MB")

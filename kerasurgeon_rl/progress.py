@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 # Called with the name of the work, how much is done, how much there is, and a remark.
-Listener = Callable[[str, float, float | None, str], None]
-Item = TypeVar("Item")
+type Listener = Callable[[str, float, float | None, str], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -32,7 +30,7 @@ def report(work: str, done: float, total: float | None, remark: str = "") -> Non
         listener(work, done, total, remark)
 
 
-def track(items: Iterable[Item], work: str) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], work: str) -> Iterator[Item]:
     total = len(items) if isinstance(items, Sized) else None
     done = 0
     for item in items:

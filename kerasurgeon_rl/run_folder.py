@@ -29,7 +29,7 @@ _CONTENTS = (CHECKPOINT, MODEL, METRICS, REPLAY, TENSORBOARD, PLAN, RANKING, SET
 class Run:
     """What training returns."""
 
-    model: "keras.Model"
+    model: keras.Model
     folder: Path
     steps: int
     steps_per_second: float

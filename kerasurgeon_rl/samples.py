@@ -10,7 +10,7 @@ import numpy as np
 from kerasurgeon_rl.errors import DataError
 from kerasurgeon_rl.structure.graph import as_functional
 
-Batch = list[np.ndarray]  # One array for each input of the model.
+type Batch = list[np.ndarray]  # One array for each input of the model.
 _ENDLESS = "The samples never end. Take a finite part of them."
 
 

@@ -14,9 +14,9 @@ from kerasurgeon_rl.structure.execution import Pass, batch_size
 from kerasurgeon_rl.structure.graph import Graph, Scope, Step
 
 # A step, by its place in the graph, and what to make of its output.
-Tap = tuple[int, Callable[[Any], Any]]
+type Tap = tuple[int, Callable[[Any], Any]]
 # Tracing a deep model takes as long as a thousand samples do, so the last probe is kept.
-_probes: WeakKeyDictionary[keras.Model, tuple[object, "Probe"]] = WeakKeyDictionary()
+_probes: WeakKeyDictionary[keras.Model, tuple[object, Probe]] = WeakKeyDictionary()
 
 
 def capture_outputs(model: keras.Model, samples: Any, callbacks: Iterable[LayerCallback]) -> None:

@@ -13,7 +13,7 @@ from kerasurgeon_rl.dqn.recipe import Recipe
 from kerasurgeon_rl.dqn.replay import Batch
 
 ADAM_BETAS = (0.9, 0.999)
-State = dict[str, list[Tensor]]
+type State = dict[str, list[Tensor]]
 
 
 def huber(errors: Tensor) -> Tensor:

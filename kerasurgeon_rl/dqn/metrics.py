@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 ROW_EVERY = 5_000
-Row = dict[str, float | None]
+type Row = dict[str, float | None]
 
 
 @dataclass

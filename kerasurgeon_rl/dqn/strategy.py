@@ -3,7 +3,6 @@
 import json
 import os
 from functools import cache
-from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -11,7 +10,7 @@ import tensorflow as tf
 from kerasurgeon_rl.errors import TrainingError, first_line, require_count
 
 #: None stands for JAX's default device.
-Strategy: TypeAlias = tf.distribute.Strategy | None
+type Strategy = tf.distribute.Strategy | None
 
 
 @cache

@@ -31,7 +31,7 @@ class Game:
         return _action_names(self)
 
 
-GameLike = str | Game | Factory
+type GameLike = str | Game | Factory
 
 
 def find_game(target: GameLike) -> Game:

@@ -12,7 +12,7 @@ from kerasurgeon_rl.environments.atari import MAX_EPISODE_STEPS
 from kerasurgeon_rl.environments.stacked import FRAME_SHAPE
 from kerasurgeon_rl.errors import GameError
 
-Factory = Callable[[], gymnasium.Env]
+type Factory = Callable[[], gymnasium.Env]
 _COLOUR_WIDTHS = (1, 3)
 
 

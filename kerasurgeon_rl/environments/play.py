@@ -8,7 +8,7 @@ from kerasurgeon_rl import progress
 from kerasurgeon_rl.environments.games import EVALUATION, SAMPLING, Game
 from kerasurgeon_rl.environments.stacked import STATE_SHAPE, Environments
 
-Policy = Callable[[np.ndarray], np.ndarray]
+type Policy = Callable[[np.ndarray], np.ndarray]
 EVALUATION_EPSILON = 0.001
 
 

@@ -64,7 +64,7 @@ class Environments:
         self.send(actions)
         return self.receive()
 
-    def __enter__(self) -> "Environments":
+    def __enter__(self) -> Environments:
         return self
 
     def __exit__(self, *_: object) -> None:

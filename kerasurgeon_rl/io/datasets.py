@@ -38,11 +38,11 @@ class Data:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: slice | np.ndarray) -> "Data":
+    def __getitem__(self, chosen: slice | np.ndarray) -> Data:
         labels = self.labels and replace(self.labels, numbers=self.labels.numbers[chosen])
         return replace(self, rows=self.rows[chosen], labels=labels)
 
-    def shuffled(self, seed: int) -> "Data":
+    def shuffled(self, seed: int) -> Data:
         return self[np.random.default_rng(seed).permutation(len(self))]
 
     def samples(self) -> np.ndarray:
@@ -60,7 +60,7 @@ class Data:
         return self.labels
 
 
-DataLike = PathLike | np.ndarray | tuple[np.ndarray, np.ndarray] | Data
+type DataLike = PathLike | np.ndarray | tuple[np.ndarray, np.ndarray] | Data
 
 
 def read_data(source: DataLike, split: str = "train") -> Data:

@@ -3,7 +3,7 @@
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import h5py
 import keras
@@ -14,7 +14,7 @@ from kerasurgeon_rl.files import PathLike, check_writable, written_whole
 from kerasurgeon_rl.io import checkpoints, keras_files
 from kerasurgeon_rl.zoo.weights import load_agent
 
-ModelLike: TypeAlias = keras.Model | PathLike
+type ModelLike = keras.Model | PathLike
 MAX_UNPACKED_BYTES = 16 * 10**9
 # Keras has no place for class names, and ignores a further member of its archive.
 _CLASS_NAMES, _CLASS_NAMES_VERSION = "class_names.json", 1

@@ -23,7 +23,7 @@ _DOPAMINE_ITERATION = 250_000
 _DOPAMINE_STYLES = {"dqn_adam": ("Dopamine DQN", "s--"), "rainbow": ("Dopamine Rainbow", "^:")}
 _CLASSIFIERS = "classifiers"
 
-Baselines = dict[tuple[str, str], list[tuple[float, float]]]
+type Baselines = dict[tuple[str, str], list[tuple[float, float]]]
 
 
 def plot_curves(runs: PathLike | Iterable[PathLike], baselines: PathLike | None = None) -> Figure:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import keras
 
@@ -40,8 +39,8 @@ class Source:
         return model, find_game(game)
 
 
-SourceLike: TypeAlias = Source | ModelLike
-Sources: TypeAlias = SourceLike | Iterable[SourceLike] | None
+type SourceLike = Source | ModelLike
+type Sources = SourceLike | Iterable[SourceLike] | None
 
 
 def listed_sources(given: Sources, target: Game | None) -> list[Source]:

@@ -14,7 +14,7 @@ from kerasurgeon_rl.selection.activated import activated
 from kerasurgeon_rl.structure.analysis import Structure
 from kerasurgeon_rl.structure.head import is_convolution
 
-Keep = float | Literal["auto"]
+type Keep = float | Literal["auto"]
 EXPLAINED = 0.95
 
 

@@ -23,12 +23,12 @@ class View:
         each = np.maximum(self.metric.diagonal(), 0) / self.precision.diagonal()
         return np.bincount(self.members, each, count)
 
-    def only(self, members: np.ndarray) -> "View":
+    def only(self, members: np.ndarray) -> View:
         columns = np.flatnonzero(np.isin(self.members, members))
         square = np.ix_(columns, columns)
         return View(self.precision[square], self.metric[square], self.members[columns])
 
-    def without(self, members: np.ndarray) -> "View":
+    def without(self, members: np.ndarray) -> View:
         """What is left once these are replaced by their best linear prediction from the rest."""
         going = (self.members[:, None] == members).any(axis=1)
         if not going.any():

@@ -65,5 +65,5 @@ class Pools:
 
     def _join(self, columns: np.ndarray) -> None:
         firsts = np.broadcast_to(columns[0], columns.shape)
-        labels = joined(self._unit_of_bond.max() + 1, [(firsts.ravel(), columns.ravel())])
+        labels = joined(int(self._unit_of_bond.max()) + 1, [(firsts.ravel(), columns.ravel())])
         self._unit_of_bond = labels[self._unit_of_bond]

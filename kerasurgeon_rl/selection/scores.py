@@ -15,7 +15,7 @@ from kerasurgeon_rl.structure.analysis import Structure
 from kerasurgeon_rl.structure.graph import Step
 
 #: Given a layer and the maximum of its activations over the samples, channels last.
-Criterion = Callable[[keras.Layer, np.ndarray], np.ndarray]
+type Criterion = Callable[[keras.Layer, np.ndarray], np.ndarray]
 
 
 def makers_to_score(structure: Structure, fresh: Collection[Step]) -> list[Step]:

@@ -11,15 +11,15 @@ from keras import tree
 from kerasurgeon_rl.errors import ModelError
 from kerasurgeon_rl.structure.subclassed import traced
 
-Shape = tuple[int | None, ...]
+type Shape = tuple[int | None, ...]
 
 
 @dataclass(eq=False)
 class Tensor:
     shape: Shape
     dtype: str
-    source: "Step | None" = field(default=None, repr=False)
-    readers: list["Step"] = field(default_factory=list, repr=False)
+    source: Step | None = field(default=None, repr=False)
+    readers: list[Step] = field(default_factory=list, repr=False)
 
 
 @dataclass(eq=False)
@@ -31,7 +31,7 @@ class Step:
     arguments: tuple[Sequence[Any], dict[str, Any]]
     inputs: list[Tensor]
     outputs: list[Tensor]
-    inner: "Scope | None" = None
+    inner: Scope | None = None
 
     def is_in(self, name: str) -> bool:
         """Whether `name` is this layer, or a nested model around it."""
@@ -81,7 +81,7 @@ class Graph:
         self.top = self._read(Scope(model, functional, self.inputs), prefix="")
         self.outputs = self.top.outputs
 
-    def detached(self) -> "Graph":
+    def detached(self) -> Graph:
         """The same steps, without a reference that would keep the model itself alive."""
         bare = copy.copy(self)
         del bare.top

@@ -14,7 +14,7 @@ import numpy as np
 from kerasurgeon_rl.errors import PlanError
 from kerasurgeon_rl.structure.graph import Step, Tensor
 
-Channels = np.ndarray
+type Channels = np.ndarray
 #: The number of every position that cannot be cut, such as the channels of an input.
 FIXED = 0
 
@@ -41,7 +41,7 @@ class Cut:
         return self.resized is not None and len(channels) > 0 and self.resized[channels].all()
 
 
-Edit = Callable[[Cut], dict[str, Any]]
+type Edit = Callable[[Cut], dict[str, Any]]
 
 
 class Linear(NamedTuple):

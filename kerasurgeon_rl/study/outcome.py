@@ -40,7 +40,7 @@ class Verdict:
     verdict: str
 
 
-Seeds = dict[str, dict[str, Curve]]
+type Seeds = dict[str, dict[str, Curve]]
 
 
 def read_seeds(jobs: Sequence[Job]) -> Seeds:

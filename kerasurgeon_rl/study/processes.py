@@ -13,7 +13,7 @@ from kerasurgeon_rl.dqn.replay import TRANSITION_BYTES
 from kerasurgeon_rl.errors import first_line
 from kerasurgeon_rl.study.jobs import Job, report_progress
 
-Work = Callable[[Job], None]
+type Work = Callable[[Job], None]
 KILLED = "its process was killed"
 #: For a process among others: one thread, and only as much of a GPU's memory as it uses.
 SHARING = {

@@ -10,7 +10,7 @@ from kerasurgeon_rl.structure.ledger import Channels, Cut
 from kerasurgeon_rl.structure.rules.table import built_in
 from kerasurgeon_rl.structure.site import Site, Unsupported
 
-Function = Callable[[Any], Any]
+type Function = Callable[[Any], Any]
 
 
 @built_in("Split ArraySplit", "ops")

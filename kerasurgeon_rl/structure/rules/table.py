@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from kerasurgeon_rl.structure.site import Site, Unsupported
 
-Rule = Callable[[Site], None]
+type Rule = Callable[[Site], None]
 _rules: dict[type | str, Rule] = {}
 
 

@@ -77,7 +77,7 @@ def corrections(fit: Problem, check: Problem, intercept: bool) -> tuple[np.ndarr
     return change, (shift - centre @ change)[:, 0]
 
 
-Solver = Callable[[np.ndarray], np.ndarray]
+type Solver = Callable[[np.ndarray], np.ndarray]
 
 
 def _ridge_solvers(features: np.ndarray) -> tuple[Solver, Callable[[float], Solver]]:

@@ -15,7 +15,7 @@ from kerasurgeon_rl.surgery.repair.matrices import MatrixForm
 from kerasurgeon_rl.surgery.repair.merging import merger
 
 # One batch on its way through the original and through the small model.
-Twins = tuple[Pass, Pass]
+type Twins = tuple[Pass, Pass]
 _ROWS_PER_FEATURE, _FEWEST_ROWS, _MOST_VALUES = 64, 16_384, 2**26
 
 
