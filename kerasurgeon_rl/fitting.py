@@ -134,12 +134,20 @@ def _endless_batches(data: Data, labels: np.ndarray, seed: int) -> Iterator[tf.d
             failures.append(error)
             raise
 
-    specs = tuple(tf.TensorSpec((None, *a.shape[1:]), a.dtype) for a in next(batches()))
+    first, stream = next(batches()), batches()
+
+    @tf.autograph.experimental.do_not_convert
+    def fetch(_: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        # `from_generator` would print a traceback when its iterator is collected.
+        fetched = tf.numpy_function(lambda: next(stream), [], [a.dtype for a in first])
+        pairs = zip(fetched, first, strict=True)
+        return tuple(tf.ensure_shape(tensor, (None, *a.shape[1:])) for tensor, a in pairs)
+
     options = tf.data.Options()
     # Closing an autotuned iterator waits for the tuner's next turn, up to as long as the fit took.
     options.autotune.enabled = False
     try:
-        yield tf.data.Dataset.from_generator(batches, output_signature=specs).with_options(options)
+        yield tf.data.Dataset.counter().map(fetch).with_options(options)
     except tf.errors.OpError:
         if failures:  # TensorFlow has buried it in an error of its own.
             raise failures[0] from None

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import keras
@@ -127,3 +128,10 @@ def test_a_damaged_image_deep_in_a_folder_is_named(tmp_path):
     callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=damage)]
     with pytest.raises(ks.DataError, match=r"Cannot read the image .*\.png"):
         ks.train(tmp_path / "all", tmp_path / "run", init=start, callbacks=callbacks)
+
+
+def test_a_finished_fit_prints_no_traceback_when_it_is_collected(tmp_path, capfd):
+    start = ks.prune_and_transplant(source("a", (1, 1, 1)), ks.Plan({}, outputs=3))
+    ks.train(images(40), tmp_path / "run", init=start, steps=2)
+    gc.collect()
+    assert "Traceback" not in capfd.readouterr().err
