@@ -16,6 +16,7 @@ from shared import RESULTS, reference_data
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import zoo
 from kerasurgeon_rl.agents import greedy_policy
+from kerasurgeon_rl.dqn.recipe import RECIPES
 from kerasurgeon_rl.environments.games import find_game
 from kerasurgeon_rl.environments.play import play_episodes, sample_states
 from kerasurgeon_rl.zoo.weights import load_agent
@@ -27,8 +28,10 @@ ITERATION_AT_1M = "3"
 
 def add(folder: Path) -> zoo.Card:
     settings = json.loads((folder / "run.json").read_text())
-    if settings["init"] or settings["recipe"] != asdict(ks.Recipe()):
-        raise SystemExit("A bundled agent is trained from scratch, with the default recipe.")
+    recipe = {known: name for name, known in RECIPES.items()}.get(ks.Recipe(**settings["recipe"]))
+    if settings["init"] or not recipe:
+        raise SystemExit("A bundled agent is trained from scratch, with a named recipe.")
+    option = "" if recipe == "fast" else f" --recipe {recipe}"
     game, seed, model = find_game(settings["game"]), settings["seed"], ks.load_model(folder)
     name = game.name.lower()
     steps = int((folder / "metrics.csv").read_text().splitlines()[-1].split(",")[0])
@@ -39,7 +42,7 @@ def add(folder: Path) -> zoo.Card:
     dopamine = {row["agent"]: float(row["mean"]) for row in rows if row["game"] == game.name}
     card = zoo.Card(
         game=game.name,
-        command=f"kst train {name} --steps {steps} --seed {seed} -o runs/{name}",
+        command=f"kst train {name}{option} --steps {steps} --seed {seed} -o runs/{name}",
         seed=seed,
         steps=steps,
         rescaling=[model.layers[1].scale, model.layers[1].offset],

@@ -62,3 +62,12 @@ def test_each_frame_is_stored_once():
     replay = Replay(1000, 4, 3, 0.9)
     held = replay.frames.nbytes + sum(array.nbytes for array in replay.bookkeeping().values())
     assert held / 1000 <= TRANSITION_BYTES <= 7500
+
+
+def test_a_shorter_horizon_bootstraps_sooner():
+    replay = Replay(100, 1, 4, 0.5, frame_shape=(1, 1))
+    for tick, reward in enumerate([1, 4, 16, 64, 0]):
+        replay.add(np.full((1, 1, 1), tick), tick, reward, False, False)
+    whole, short = (replay.sample(1, np.random.default_rng(0), n)[1] for n in (None, 2))
+    assert (whole.returns[0], whole.discounts[0], whole.next_states.max()) == (15, 1 / 16, 4)
+    assert (short.returns[0], short.discounts[0], short.next_states.max()) == (3, 1 / 4, 2)

@@ -84,6 +84,18 @@ def test_more_steps_extend_a_run_and_other_settings_are_refused(tmp_path):
     assert train(tmp_path, 50, seed=1, overwrite=True).steps == 50
 
 
+def test_returns_shorten_after_the_step_that_the_recipe_names(tmp_path, monkeypatch):
+    update, discounts = TfLearner.update, []
+
+    def watched(learner, batch, rate):
+        discounts.append(batch.discounts[batch.discounts > 0].min())
+        return update(learner, batch, rate)
+
+    monkeypatch.setattr(TfLearner, "update", watched)
+    train(tmp_path, 300, recipe=replace(RECIPE, horizon=4, short_returns_after=200))
+    assert discounts == [0.5**4] * 10 + [0.5**3] * 10
+
+
 def test_a_run_folder_of_the_first_format_resumes(tmp_path):
     folder = shutil.copytree(HERE / "formats/run-1", tmp_path / "run")
     recipe = ks.Recipe(**json.loads((folder / "run.json").read_text())["recipe"])

@@ -52,7 +52,7 @@ def ticks(state: TrainingState, environments: Environments, recipe: Recipe) -> I
 
         mean_losses = []
         for _ in range(due(recipe.update_every)):
-            slots, batch = replay.sample(recipe.batch_size, rng)
+            slots, batch = replay.sample(recipe.batch_size, rng, recipe.horizon_at(state.step))
             losses = learner.update(batch, recipe.rate(state.step))
             if not np.isfinite(losses).all():
                 raise TrainingError(

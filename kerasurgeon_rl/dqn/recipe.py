@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from kerasurgeon_rl.errors import ArgumentError, require_count
 
+SHORT_HORIZON = 3
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -37,6 +39,8 @@ class Recipe:
     padding: str = "valid"
     #: A new network centres and scales pixels by the game's own, not by 255.
     standardise: bool = True
+    #: From this step on a return spans at most three steps. Long ones learn sooner, but are noisy.
+    short_returns_after: int | None = None
 
     def __post_init__(self) -> None:
         counts = "environments batch_size update_every horizon target_every exploration_steps"
@@ -44,6 +48,8 @@ class Recipe:
             require_count(name, getattr(self, name))
         for name in ("decay_after", "average_over"):
             require_count(name, getattr(self, name), least=0)
+        if self.short_returns_after is not None:
+            require_count("short_returns_after", self.short_returns_after)
         for name in ("discount", "final_epsilon", "action_gap"):
             if not 0 <= (value := getattr(self, name)) <= 1:
                 raise ArgumentError(f"`{name}` must be in [0, 1]. Received: {value!r}")
@@ -57,6 +63,11 @@ class Recipe:
         explored = min(max(step - self.learning_starts, 0) / self.exploration_steps, 1)
         return 1 - explored * (1 - self.final_epsilon)
 
+    def horizon_at(self, step: int) -> int:
+        if self.short_returns_after and step > self.short_returns_after:
+            return min(self.horizon, SHORT_HORIZON)
+        return self.horizon
+
     def rate(self, step: int) -> float:
         if self.decay_after and step > self.decay_after:
             return self.learning_rate * self.decay_after / step
@@ -65,6 +76,7 @@ class Recipe:
 
 RECIPES = {
     "fast": Recipe(),
+    "long": Recipe(short_returns_after=400_000),
     "paper": Recipe(
         environments=1,
         batch_size=32,
@@ -92,5 +104,6 @@ def find_recipe(recipe: str | Recipe) -> Recipe:
     if isinstance(recipe, Recipe):
         return recipe
     if recipe not in RECIPES:
-        raise ArgumentError(f"`recipe` must be 'fast', 'paper' or a Recipe. Received: {recipe!r}")
+        names = ", ".join(map(repr, RECIPES))
+        raise ArgumentError(f"`recipe` must be {names} or a Recipe. Received: {recipe!r}")
     return RECIPES[recipe]

@@ -79,11 +79,13 @@ class Replay:
         self.priorities.set(slots.ravel(), priorities.ravel())
         self.ticks += 1
 
-    def sample(self, size: int, rng: np.random.Generator) -> tuple[np.ndarray, Batch]:
-        """Draw slots by priority, and return them with their multi-step transitions."""
+    def sample(
+        self, size: int, rng: np.random.Generator, horizon: int | None = None
+    ) -> tuple[np.ndarray, Batch]:
+        """Draw slots by priority, with transitions over the replay's horizon or a shorter one."""
         slots = self.priorities.draw(size, rng)
         rows, columns = np.divmod(slots, self.environments)
-        offsets = np.arange(self.horizon)
+        offsets = np.arange(horizon or self.horizon)
         window = ((rows[:, None] + offsets) % self.rows, columns[:, None])
         inside = ~np.logical_or.accumulate(self.final[window], axis=1)
         lengths = inside.sum(axis=1)
