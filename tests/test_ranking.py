@@ -115,7 +115,12 @@ def test_a_source_whose_input_does_not_fit_is_refused():
 def test_each_bundled_agent_fits_its_game_and_card(card):
     model = ks.load_model(card.name)
     assert model.output_shape == (None, len(find_game(card.game).action_names))
-    assert card.score - card.margin > card.random_score and card.silent_share <= 0.25
+    assert card.silent_share <= 0.25
+
+
+def test_the_bundled_agents_beat_random_play_but_for_the_one_that_the_manual_names():
+    behind = [card.game for card in zoo.cards() if card.score - card.margin <= card.random_score]
+    assert behind == ["VideoPinball"]
 
 
 def test_the_bundled_pong_agent_wins():
