@@ -1,7 +1,9 @@
 """Measuring agents against a target game, by the paper's distances."""
 
+import gc
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 
 import keras
 import numpy as np
@@ -24,7 +26,14 @@ _MODELS_IN_MEMORY = 10
 def measured_agents(
     sources: list[Source], target: Game, keep: Keep, alpha: float, samples: int, seed: int
 ) -> Iterator[Ranked]:
-    opened = lru_cache(_MODELS_IN_MEMORY)(Source.open_agent)
+    openings = count(1)
+
+    @lru_cache(_MODELS_IN_MEMORY)
+    def opened(source: Source) -> tuple[keras.Model, Game]:
+        if next(openings) % _MODELS_IN_MEMORY == 0:
+            gc.collect()  # Models hold cycles, so those that left the cache would pile up.
+        return source.open_agent()
+
     # All are opened first, so that a bad one is refused at once.
     games = {source: opened(source)[1] for source in sources}
     target_states = sample_states(target, samples, seed)
