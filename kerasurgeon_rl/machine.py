@@ -16,6 +16,12 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def hold_to_core(pid: int, index: int) -> None:
+    """Keep a new process on one usable core, so that its threads do not disturb another's."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(pid, [sorted(os.sched_getaffinity(0))[index]])
+
+
 def available_memory() -> int:
     """Bytes that this process may still take, inside a container too."""
     available = psutil.virtual_memory().available

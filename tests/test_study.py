@@ -69,6 +69,18 @@ def test_one_failed_run_does_not_lose_the_others(tmp_path):
     assert jobs[2].folder.exists()
 
 
+def name_the_cores(job):
+    raise ValueError(sorted(os.sched_getaffinity(0)))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Only Linux holds a process.")
+def test_runs_that_fill_the_machine_have_a_core_each(tmp_path):
+    cores = sorted(os.sched_getaffinity(0))
+    jobs = [Job(tmp_path, "Pong", "scratch", seed, 1, 0.5, None, ks.Recipe()) for seed in cores]
+    assert set(run_here(jobs, name_the_cores, len(cores)).values()) == {f"[{c}]" for c in cores}
+    assert run_here(jobs[:1], name_the_cores, workers=1) == {jobs[0]: str(cores)}
+
+
 def test_no_more_runs_start_than_memory_holds(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "usable_cores", lambda: 64)
     monkeypatch.setattr(machine, "available_memory", lambda: 30 * 10**9)

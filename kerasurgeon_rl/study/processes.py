@@ -38,18 +38,23 @@ def run_here(jobs: Sequence[Job], work: Work, workers: int) -> dict[Job, str]:
     """Return why each failed job failed. A crash takes no other job with it, as a pool's would."""
     context, waiting = multiprocessing.get_context("spawn"), list(jobs)
     failures: dict[Job, str] = {}
-    running: dict[Any, tuple[Job, Any]] = {}
+    running: dict[Any, tuple[Job, Any, int]] = {}
+    free_seats = list(range(workers))
+    fills_machine = workers == machine.usable_cores() <= len(jobs)
     try:
         while waiting or running:
-            while waiting and len(running) < workers:
+            while waiting and free_seats:
                 job, (answer, reply) = waiting.pop(0), context.Pipe(duplex=False)
                 process = context.Process(target=_serve, args=(work, job, reply, workers > 1))
                 process.start()
                 reply.close()
-                running[answer] = job, process
+                running[answer] = job, process, (seat := free_seats.pop())
+                if fills_machine and process.pid:
+                    machine.hold_to_core(process.pid, seat)
             ready = wait(list(running), timeout=5)
             for ended in [answer for answer in running if answer in ready]:
-                job, process = running.pop(ended)
+                job, process, seat = running.pop(ended)
+                free_seats.append(seat)
                 try:
                     failure = ended.recv()
                 except EOFError:
@@ -58,7 +63,7 @@ def run_here(jobs: Sequence[Job], work: Work, workers: int) -> dict[Job, str]:
                 failures |= {job: failure} if failure else {}
             report_progress(jobs)
     finally:
-        for _, process in running.values():
+        for _, process, _ in running.values():
             process.terminate()  # A run saves itself on this signal.
             process.join()
     return failures
