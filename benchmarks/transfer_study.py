@@ -19,6 +19,7 @@ from kerasurgeon_rl.study import CONTROL
 from kerasurgeon_rl.study.jobs import PREPARATION, Job
 from kerasurgeon_rl.study.outcome import arm_results, read_seeds, verdicts
 from kerasurgeon_rl.study.processes import default_workers, run_here
+from kerasurgeon_rl.study.statistics import FEWEST_SEEDS
 
 CURVES = RESULTS / "transfer_study"
 SEEDS, STEPS, KEEP = (11, 12, 13), 300_000, 0.5
@@ -138,7 +139,9 @@ def report() -> None:
     for arm, control in QUESTIONS:
         pairs = against(games, arm, control)
         for answer in verdicts(pairs):
-            answers.add(control=control, games=len(pairs), **asdict(answer))
+            seeds = min(len(runs.scores) for pair in pairs.values() for runs in pair.values())
+            row = asdict(answer) | ({} if seeds >= FEWEST_SEEDS else {"low": None, "high": None})
+            answers.add(control=control, games=len(pairs), seeds=seeds, **row)
     picture = ks.plot_curves([job.folder for job in jobs if job.keep == KEEP])
     ks.save_picture(picture, PICTURES / "transfer.png", overwrite=True)
 
