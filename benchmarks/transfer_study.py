@@ -15,11 +15,10 @@ from shared import PICTURES, RESULTS, Table
 
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import machine, run_folder, zoo
-from kerasurgeon_rl.study import CONTROL
+from kerasurgeon_rl.study import CONTROL, FEWEST_SEEDS
 from kerasurgeon_rl.study.jobs import PREPARATION, Job
 from kerasurgeon_rl.study.outcome import arm_results, read_seeds, verdicts
 from kerasurgeon_rl.study.processes import default_workers, run_here
-from kerasurgeon_rl.study.statistics import FEWEST_SEEDS
 
 CURVES = RESULTS / "transfer_study"
 SEEDS, STEPS, KEEP = (11, 12, 13), 300_000, 0.5
@@ -49,15 +48,15 @@ def planned(study: Path) -> list[Job]:
             for arm in arms
         ]
 
-    first, later = [], []
+    first, second, later = [], [], []
     for seed in SEEDS:
         first += runs(RANDOM_PLAY, ["transfer", "scratch"], seed)
-        first += runs(RANDOM_PLAY, ["scratch-full"], seed)
+        second += runs(RANDOM_PLAY, ["scratch-full"], seed)
         later += runs(RANDOM_PLAY, ["paper"], seed)
         later += runs(THREE_GAMES, ["random", "worst", "whole"], seed)
         for keep in OTHER_KEEPS:
             later += runs(THREE_GAMES, ["transfer"], seed, keep)
-    return first + later
+    return first + second + later
 
 
 def stored(job: Job) -> Job:
@@ -139,9 +138,8 @@ def report() -> None:
     for arm, control in QUESTIONS:
         pairs = against(games, arm, control)
         for answer in verdicts(pairs):
-            seeds = min(len(runs.scores) for pair in pairs.values() for runs in pair.values())
-            row = asdict(answer) | ({} if seeds >= FEWEST_SEEDS else {"low": None, "high": None})
-            answers.add(control=control, games=len(pairs), seeds=seeds, **row)
+            blanks = {} if answer.seeds >= FEWEST_SEEDS else {"low": None, "high": None}
+            answers.add(control=control, games=len(pairs), **asdict(answer) | blanks)
     picture = ks.plot_curves([job.folder for job in jobs if job.keep == KEEP])
     ks.save_picture(picture, PICTURES / "transfer.png", overwrite=True)
 

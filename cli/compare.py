@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import kerasurgeon_rl as ks
-from kerasurgeon_rl.study import ARMS, DEFAULT_ARMS
+from kerasurgeon_rl.study import ARMS, DEFAULT_ARMS, FEWEST_SEEDS
 
 from . import options
 from .display import print_json, print_table, say
@@ -41,7 +41,9 @@ def command(seeds: int, seed: int, sources: tuple[str, ...], as_json: bool, **gi
         rows = (map(_shown, asdict(result).values()) for result in study.results)
         print_table([*columns, "steps to control", "minutes"], map(list, rows), left=2)
         for v in study.verdicts:
-            say(f"{v.arm}: {v.verdict}. Gain {v.gain:+.2f} ({v.low:+.2f} to {v.high:+.2f}).")
+            spread = f"{v.low:+.2f} to {v.high:+.2f}"
+            spread = spread if v.seeds >= FEWEST_SEEDS else "too few seeds for an interval"
+            say(f"{v.arm}: {v.verdict}. Gain {v.gain:+.2f} ({spread}).")
     for run, why in study.failures.items():
         say(f"{run} failed: {why}", err=True)
     if study.failures:

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from kerasurgeon_cli.main import kst
 
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import machine
 from kerasurgeon_rl.curves import Curve, read_curve
 from kerasurgeon_rl.study import outcome, statistics
+from kerasurgeon_rl.study.comparison import Comparison
 from kerasurgeon_rl.study.jobs import Job
 from kerasurgeon_rl.study.processes import default_workers, run_here
 
@@ -48,6 +51,17 @@ def test_figures_and_verdicts_as_by_hand():
     verdicts = outcome.verdicts({"Pong": arms})
     assert [v.verdict for v in verdicts] == ["helped", "hurt", "cannot tell", "cannot tell"]
     assert verdicts[0].gain == pytest.approx((6 - 2.25) / 10)
+    assert [v.seeds for v in verdicts] == [3, 3, 3, 1]
+
+
+def test_the_command_prints_no_interval_from_too_few_seeds(monkeypatch):
+    scratch = seeds_of([0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0])
+    arms = {"scratch": scratch, "transfer": scratch, "worst": seeds_of([9, 9, 9, 9])}
+    study = Comparison([], outcome.verdicts({"Pong": arms}), {})
+    monkeypatch.setattr(ks, "compare", lambda **_: study)
+    output = CliRunner().invoke(kst, ["compare", "pong", "-o", "study", "--recipe", "paper"]).output
+    assert "transfer: cannot tell. Gain +0.00 (+0.00 to +0.00)." in output
+    assert "worst: cannot tell. Gain +1.00 (too few seeds for an interval)." in output
 
 
 def test_the_interquartile_mean_ignores_the_extremes():

@@ -38,6 +38,8 @@ class Verdict:
     low: float
     high: float
     verdict: str
+    #: The fewest on either side of any game. Under three, the interval is too narrow to trust.
+    seeds: int
 
 
 type Seeds = dict[str, dict[str, Curve]]
@@ -77,7 +79,7 @@ def verdicts(seeds: Seeds) -> list[Verdict]:
         if pairs := [(game[arm], game[CONTROL]) for game in areas if {arm, CONTROL} <= game.keys()]:
             interval = gain(*zip(*pairs, strict=True))
             fewest = min(len(runs) for pair in pairs for runs in pair)
-            found.append(Verdict(arm, *interval, verdict(interval, fewest)))
+            found.append(Verdict(arm, *interval, verdict(interval, fewest), fewest))
     return found
 
 

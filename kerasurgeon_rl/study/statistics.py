@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-RESAMPLES, FEWEST_SEEDS = 5_000, 3
+from kerasurgeon_rl.study import FEWEST_SEEDS
+
+RESAMPLES = 5_000
 
 
 class Interval(NamedTuple):
