@@ -32,6 +32,12 @@ def test_seeds_share_a_line_beside_the_baselines(tmp_path):
         ks.plot_curves(tmp_path / "runs")
 
 
+def test_a_digit_that_seeds_share_is_not_in_their_name(tmp_path):
+    for seed in (11, 12):
+        write_run(tmp_path / f"keep25-seed{seed}", seed, [-20, -10])
+    assert ks.plot_curves(tmp_path).axes[0].lines[0].get_label() == "keep25 (2 seeds)"
+
+
 def test_kernels_and_widths_show_the_plan():
     model = ks.q_network(2, (4, 6, 6, 8))
     frames = np.random.default_rng(0).integers(256, size=(3, 84, 84, 4))

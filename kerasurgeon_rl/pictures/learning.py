@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -58,7 +59,9 @@ def _name(runs: list[Path]) -> str:
     shared = os.path.commonprefix([run.resolve().name for run in runs])
     if len(runs) == 1:
         return shared
-    return f"{shared.removesuffix('seed').rstrip('-_ ') or runs[0].parent.name} ({len(runs)} seeds)"
+    # Seeds 11 and 12 share a digit, which is no part of the name.
+    name = re.sub(r"seed\d*$", "", shared).rstrip("-_ ")
+    return f"{name or runs[0].parent.name} ({len(runs)} seeds)"
 
 
 def _draw_seeds(panel: Axes, seeds: Curve, name: str) -> None:
