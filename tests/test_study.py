@@ -64,6 +64,14 @@ def test_the_command_prints_no_interval_from_too_few_seeds(monkeypatch):
     assert "worst: cannot tell. Gain +1.00 (too few seeds for an interval)." in output
 
 
+@pytest.mark.parametrize("games", [1, 9])
+def test_equal_arms_get_a_verdict_about_one_time_in_twenty(games, monkeypatch):
+    monkeypatch.setattr(statistics, "RESAMPLES", 300)
+    studies = np.random.default_rng(0).normal(size=(1000, 2, games, 3))
+    found = [statistics.verdict(statistics.gain(*arms), seeds=3) for arms in studies]
+    assert 1 - found.count("cannot tell") / len(found) == pytest.approx(0.05, abs=0.025)
+
+
 def test_the_interquartile_mean_ignores_the_extremes():
     assert statistics.interquartile_mean(np.array([-99, 1, 2, 500])) == 1.5
 

@@ -33,8 +33,20 @@ def gain(arm: Sequence[np.ndarray], control: Sequence[np.ndarray]) -> Interval:
         return interquartile_mean(np.concatenate(draws, axis=1))
 
     value = interquartile_mean(np.concatenate(arm)) - interquartile_mean(np.concatenate(control))
-    low, high = np.percentile(resampled(arm) - resampled(control), [2.5, 97.5])
+    ends = np.percentile(resampled(arm) - resampled(control), [2.5, 97.5])
+    low, high = value + (ends - value) * _widening([*arm, *control])
     return Interval(float(value), float(low), float(high))
+
+
+def _widening(strata: Sequence[np.ndarray]) -> float:
+    """Resampling a few runs understates their spread, and takes that spread to be known.
+
+    Bessel's correction mends the first, and Student's t the second (Hesterberg, 2015).
+    """
+    runs = sum(map(len, strata))
+    if not (freedom := runs - len(strata)):
+        return 1.0
+    return float(np.sqrt(runs / freedom) * stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975))
 
 
 def verdict(interval: Interval, seeds: int) -> str:
