@@ -38,25 +38,26 @@ QUESTIONS = [
 
 
 def planned(study: Path) -> list[Job]:
-    """Every run. Those that bear on the default come first, a seed at a time."""
+    """Every run, a question at a time, so that a study cut short has whole answers."""
 
-    def runs(games, arms, seed, keep=KEEP):
+    def runs(games, arms, seeds=SEEDS, keep=KEEP):
         folder = study / f"keep-{keep}"
         return [
             Job(folder, game, arm, seed, STEPS, keep, None, ks.Recipe())
+            for seed in seeds
             for game in games
             for arm in arms
         ]
 
-    first, second, later = [], [], []
-    for seed in SEEDS:
-        first += runs(RANDOM_PLAY, ["transfer", "scratch"], seed)
-        second += runs(RANDOM_PLAY, ["scratch-full"], seed)
-        later += runs(RANDOM_PLAY, ["paper"], seed)
-        later += runs(THREE_GAMES, ["random", "worst", "whole"], seed)
-        for keep in OTHER_KEEPS:
-            later += runs(THREE_GAMES, ["transfer"], seed, keep)
-    return first + second + later
+    return [
+        *runs(RANDOM_PLAY, ["transfer", "scratch"]),
+        *runs(RANDOM_PLAY, ["scratch-full"], SEEDS[:1]),
+        *runs(THREE_GAMES, ["random", "worst"]),
+        *(job for keep in OTHER_KEEPS for job in runs(THREE_GAMES, ["transfer"], keep=keep)),
+        *runs(RANDOM_PLAY, ["scratch-full"], SEEDS[1:]),
+        *runs(RANDOM_PLAY, ["paper"]),
+        *runs(THREE_GAMES, ["whole"]),
+    ]
 
 
 def stored(job: Job) -> Job:
