@@ -9,9 +9,10 @@ from PIL import Image
 import kerasurgeon_rl as ks
 
 
-def write_run(folder, seed, scores):
+def write_run(folder, seed, scores, **other_settings):
     folder.mkdir(parents=True)
-    (folder / "run.json").write_text(json.dumps({"version": 1, "game": "Pong", "seed": seed}))
+    settings = {"version": 1, "game": "Pong", "seed": seed, **other_settings}
+    (folder / "run.json").write_text(json.dumps(settings))
     rows = [f"{100_000 * (at + 1)},2,{score},1" for at, score in enumerate(scores)]
     (folder / "metrics.csv").write_text("\n".join(["step,episodes,mean_score,seconds", *rows]))
 
@@ -36,6 +37,19 @@ def test_a_digit_that_seeds_share_is_not_in_their_name(tmp_path):
     for seed in (11, 12):
         write_run(tmp_path / f"keep25-seed{seed}", seed, [-20, -10])
     assert ks.plot_curves(tmp_path).axes[0].lines[0].get_label() == "keep25 (2 seeds)"
+
+
+@pytest.mark.parametrize("names", [1, 7, 40])
+def test_a_legend_is_in_the_picture_and_covers_no_curve(tmp_path, names):
+    for index in range(names):
+        write_run(tmp_path / f"run{index}", 0, [-20, index], keep=index)
+    figure = ks.plot_curves(tmp_path)
+    figure.draw_without_rendering()
+    (panel,) = figure.axes
+    legend = panel.get_legend().get_window_extent()
+    assert len(panel.lines) == names + 2 and panel.bbox.height > 2 * figure.dpi
+    assert figure.bbox.count_contains(legend.corners()) == 4
+    assert not legend.overlaps(panel.bbox) and not legend.overlaps(panel.xaxis.get_tightbbox())
 
 
 def test_kernels_and_widths_show_the_plan():

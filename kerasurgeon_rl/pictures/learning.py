@@ -40,7 +40,10 @@ def plot_curves(runs: PathLike | Iterable[PathLike], baselines: PathLike | None 
         groups[settings.get("game", _CLASSIFIERS)][kind].append(run)
     published = _zoo_baselines() if baselines is None else _read_baselines(Path(baselines))
 
-    figure, axes = panels(len(groups), math.ceil(len(groups) ** 0.5), (5.6, 3.6))
+    # A legend goes under its panel, where it hides no curve.
+    legend_rows = math.ceil((max(map(len, groups.values())) + len(_DOPAMINE_STYLES)) / 2)
+    size = 5.6, 3.5 + 0.2 * legend_rows
+    figure, axes = panels(len(groups), math.ceil(len(groups) ** 0.5), size)
     for panel, (game, kinds) in zip(axes, groups.items(), strict=True):
         for alike in kinds.values():
             curves = [read_curve(run / run_folder.METRICS) for run in alike]
@@ -51,7 +54,13 @@ def plot_curves(runs: PathLike | Iterable[PathLike], baselines: PathLike | None 
         panel.set(title=literal(game), xlabel="steps", ylabel=score)
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.grid(alpha=0.25)
-        panel.legend(fontsize="small")
+        panel.legend(
+            fontsize="small",
+            ncols=2,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            borderaxespad=4.5,
+        )
     return figure
 
 
