@@ -1,11 +1,12 @@
 """The transfer study's tables and picture, from its curves."""
 
+import csv
 import math
 import statistics
 from dataclasses import asdict
 
 from manual import number, replace_table
-from shared import PICTURES, Table
+from shared import PICTURES, RESULTS, Table
 
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import zoo
@@ -13,7 +14,7 @@ from kerasurgeon_rl.study import CONTROL, FEWEST_SEEDS
 from kerasurgeon_rl.study.jobs import Job
 from kerasurgeon_rl.study.outcome import Seeds, arm_results, read_seeds, verdicts
 
-KEEP, OTHER_KEEPS = 0.5, (0.25, 0.75, "auto")
+KEEP, OTHER_KEEPS = 0.5, (0.25, "auto", 0.75)
 RANDOM_PLAY = {card.game: card.random_score for card in zoo.cards()}
 THREE_GAMES = ("Atlantis", "Pong", "SpaceInvaders")
 #: Each arm, and what it is to beat.
@@ -38,11 +39,22 @@ def report(jobs: list[Job]) -> None:
     ks.save_picture(picture, PICTURES / "transfer.png", overwrite=True)
 
 
+def widths_like_auto() -> dict[tuple[str, int], float]:
+    """By game and seed, the fixed width whose starting network is the one that `auto` makes."""
+    with (RESULTS / "auto_width.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["same_start"] == "True"]
+    return {(row["game"], int(row["seed"])): float(row["keep"]) for row in rows}
+
+
 def read_study(jobs: list[Job]) -> Seeds:
     """Curves by game and arm. Transfer at another width is an arm of its own."""
     games = read_seeds([job for job in jobs if job.keep == KEEP])
+    transfers, like_auto = [job for job in jobs if job.arm == "transfer"], widths_like_auto()
     for keep in OTHER_KEEPS:
-        for game, arms in read_seeds([job for job in jobs if job.keep == keep]).items():
+        runs = [job for job in transfers if job.keep == keep]
+        if keep == "auto":
+            runs += [job for job in transfers if job.keep == like_auto.get((job.game, job.seed))]
+        for game, arms in read_seeds(runs).items():
             games.setdefault(game, {})[f"keep-{keep}"] = arms["transfer"]
     return games
 

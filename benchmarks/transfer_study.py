@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shared import RESULTS
-from transfer_report import KEEP, OTHER_KEEPS, RANDOM_PLAY, THREE_GAMES, report
+from transfer_report import KEEP, OTHER_KEEPS, RANDOM_PLAY, THREE_GAMES, report, widths_like_auto
 
 import kerasurgeon_rl as ks
 from kerasurgeon_rl import machine, run_folder
@@ -33,11 +33,13 @@ def planned(study: Path) -> list[Job]:
             for arm in arms
         ]
 
+    widths = [job for keep in OTHER_KEEPS for job in runs(THREE_GAMES, ["transfer"], keep=keep)]
+    like_auto = widths_like_auto()
     return [
         *runs(RANDOM_PLAY, ["transfer", "scratch"]),
         *runs(RANDOM_PLAY, ["scratch-full"], SEEDS[:1]),
         *runs(THREE_GAMES, ["random", "worst"]),
-        *(job for keep in OTHER_KEEPS for job in runs(THREE_GAMES, ["transfer"], keep=keep)),
+        *(job for job in widths if job.keep != "auto" or (job.game, job.seed) not in like_auto),
         *runs(RANDOM_PLAY, ["scratch-full"], SEEDS[1:]),
         *runs(RANDOM_PLAY, ["paper"]),
         *runs(THREE_GAMES, ["whole"]),
