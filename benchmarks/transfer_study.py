@@ -35,13 +35,14 @@ def planned(study: Path) -> list[Job]:
 
     widths = [job for keep in OTHER_KEEPS for job in runs(THREE_GAMES, ["transfer"], keep=keep)]
     like_auto = widths_like_auto()
+    three_games_first = dict.fromkeys([*THREE_GAMES, *RANDOM_PLAY])
     return [
         *runs(RANDOM_PLAY, ["transfer", "scratch"]),
         *runs(RANDOM_PLAY, ["scratch-full"], SEEDS[:1]),
         *runs(THREE_GAMES, ["random", "worst"]),
         *(job for job in widths if job.keep != "auto" or (job.game, job.seed) not in like_auto),
+        *(job for game in three_games_first for job in runs([game], ["paper"])),
         *runs(RANDOM_PLAY, ["scratch-full"], SEEDS[1:]),
-        *runs(RANDOM_PLAY, ["paper"]),
         *runs(THREE_GAMES, ["whole"]),
     ]
 
